@@ -103,7 +103,7 @@ def read_cell(cell: Any) -> tuple[str | None, Level]:
     if type(cell).__name__ == "Interval":  # the bins of pandas.cut
         return TEXT, str(cell)
     if isinstance(cell, numbers.Complex):
-        raise ValueError("Complex data not supported")  # noqa: TRY004, as in scikit-learn
+        raise ValueError("Complex data not supported")
     raise TypeError(f"found {type(cell).__name__}")
 
 

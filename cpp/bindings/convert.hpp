@@ -1,0 +1,55 @@
+// Conversions between NumPy arrays and the library's views.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "condist/array.hpp"
+
+namespace condist::bindings {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+template <class T>
+using Input = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Array = Input<double>;
+using Indices = Input<Index>;
+
+inline Matrix matrix(const Array& array) {
+  require(array.ndim() == 2, "expected a two-dimensional array");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+Span<T> span(const Input<T>& array) {
+  return {array.data(), array.size()};
+}
+
+template <class T>
+std::vector<T> copy(const Input<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+/// Hands a vector's memory to NumPy.
+template <class T>
+py::array_t<T> release(std::vector<T>&& values) {
+  auto owned = std::make_unique<std::vector<T>>(std::move(values));
+  const py::capsule owner(owned.get(), [](void* p) { delete static_cast<std::vector<T>*>(p); });
+  const auto* const kept = owned.release();
+  return py::array_t<T>(length(*kept), kept->data(), owner);
+}
+
+/// Runs `job` without the GIL.
+template <class Job>
+auto unlocked(Job job) {
+  const py::gil_scoped_release release;
+  return job();
+}
+
+void bind_functions(py::module_& module);
+void bind_laws(py::module_& module);
+void bind_learning(py::module_& module);
+
+}  // namespace condist::bindings

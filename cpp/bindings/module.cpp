@@ -1,0 +1,17 @@
+#include "condist/parallel.hpp"
+#include "convert.hpp"
+
+namespace py = pybind11;
+
+PYBIND11_MODULE(CONDIST_MODULE, module) {
+  using namespace condist;
+  set_interrupt_check([] {
+    const py::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  module.attr("instruction_set") = instruction_set();
+  module.attr("compiler") = CONDIST_COMPILER;
+  module.def("openmp_threads", &openmp_threads);
+  module.def("set_core_budget", &set_core_budget);
+  bindings::bind_functions(module);
+}

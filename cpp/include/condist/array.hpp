@@ -1,0 +1,71 @@
+// Views and buffers that the rest of the library passes around.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+namespace condist {
+
+using Index = std::ptrdiff_t;
+using Vector = std::vector<double>;
+
+template <class Container>
+Index length(const Container& items) {
+  return static_cast<Index>(items.size());
+}
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+/// A borrowed row-major matrix.
+struct Matrix {
+  const double* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+
+  const double* operator[](Index row) const { return data + row * cols; }
+  Index size() const { return rows * cols; }
+};
+
+/// A borrowed run of values.
+template <class T>
+struct Span {
+  const T* data = nullptr;
+  Index count = 0;
+
+  Span() = default;
+  Span(const T* first, Index size) : data(first), count(size) {}
+  Span(const std::vector<T>& items) : data(items.data()), count(length(items)) {}
+
+  const T& operator[](Index i) const { return data[i]; }
+  const T* begin() const { return data; }
+  const T* end() const { return data + count; }
+  Index size() const { return count; }
+  bool empty() const { return count == 0; }
+};
+
+/// Columns of equal length, aligned and padded so that vector loops need no scalar remainder.
+class Columns {
+ public:
+  static constexpr Index kPadding = 32;
+
+  /// Discards the contents. The padding after each column is zero.
+  void resize(Index width, Index size);
+  /// Zeroes the padding again, after a loop has written past the end.
+  void clear_padding();
+
+  double* operator[](Index column) { return first_ + column * stride_; }
+  const double* operator[](Index column) const { return first_ + column * stride_; }
+  Index width() const { return width_; }
+  Index size() const { return size_; }
+
+ private:
+  std::unique_ptr<double[]> storage_;
+  double* first_ = nullptr;
+  Index capacity_ = 0, stride_ = 0, width_ = 0, size_ = 0;
+};
+
+}  // namespace condist

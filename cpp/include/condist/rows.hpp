@@ -1,0 +1,52 @@
+#pragma once
+
+#include "condist/array.hpp"
+
+namespace condist {
+
+/// Training rows, copied into columns and sorted by the first response, so that every subset of
+/// them is sorted too. Rows of weight zero are dropped.
+class Rows {
+ public:
+  struct Options {
+    Vector period;    ///< One per numeric column of x, 0 for a column on the line; or empty.
+    Vector period_y;  ///< The same for y.
+    /// Whole numbers count repeated rows; other weights are relative. Empty for equal weights.
+    Span<double> weight;
+    Index categorical = 0;  ///< How many of the last columns of x hold category codes.
+    bool sorted = true;     ///< False keeps the given order, for sums that need no ranks.
+    bool numbered = false;  ///< Whether to carry each row's position in the input.
+  };
+
+  Rows(Matrix x, Matrix y, const Options& options, int threads = 1);
+
+  /// Numeric columns, category codes, responses, then the weight and the position if present.
+  const Columns& columns() const { return columns_; }
+  Index size() const { return columns_.size(); }
+  Index numeric() const { return length(period_); }
+  Index covariates() const { return covariates_; }
+  Index responses() const { return length(period_y_); }
+  Index response_column(Index j = 0) const { return covariates_ + j; }
+  Index weight_column() const { return covariates_ + responses(); }
+  Index number_column() const { return columns_.width() - 1; }
+  bool weighted() const { return weighted_; }
+  bool numbered() const { return numbered_; }
+  bool sorted() const { return sorted_; }
+  /// Whether the stored weights count rows. If not, they average 1.
+  bool counted() const { return counted_; }
+  double total_weight() const { return total_weight_; }
+
+  double period(Index j) const { return period_[j]; }
+  double period_y(Index j) const { return period_y_[j]; }
+  double low(Index j) const { return low_[j]; }
+  double high(Index j) const { return high_[j]; }
+
+ private:
+  Columns columns_;
+  Vector period_, period_y_, low_, high_;
+  Index covariates_;
+  bool weighted_, numbered_, sorted_, counted_ = true;
+  double total_weight_ = 0;
+};
+
+}  // namespace condist

@@ -1,0 +1,217 @@
+#include "kernel_sums.hpp"
+
+#include <algorithm>
+
+#include "condist/parallel.hpp"
+#include "kernel_math.hpp"
+#include "sort.hpp"
+
+namespace condist {
+namespace {
+
+using namespace simd;
+
+constexpr int kStep = 4;
+constexpr Index kStride = kStep * kWidth;
+
+Factor factor_of(const double* column, double centre, double h, double period) {
+  // The margin covers the rounding of a gap taken across the seam.
+  const double margin = h + 1e-15 * period;
+  const bool crosses = period > 0 && (centre <= margin || period - centre <= margin);
+  const int images = crosses && 2 * h >= period ? static_cast<int>(h / period + 0.5) : 0;
+  return {column, centre, h, 1 / h, crosses ? period : 0.0, images};
+}
+
+template <int Power>
+CONDIST_INLINE void multiply(Pack (&product)[kStep], const Factor& f, Index at) {
+  const Pack h = splat(f.h), inverse = splat(f.inverse_h);
+  Pack gap[kStep];
+  unroll<kStep>([&](auto k) { gap[k] = load(f.column + at + k * kWidth) - f.centre; });
+  if (f.period > 0)
+    unroll<kStep>([&](auto k) { gap[k] = min(abs(gap[k]), f.period - abs(gap[k])); });
+  Pack value[kStep];
+  unroll<kStep>([&](auto k) { value[k] = kernel_at<Power>(gap[k], h, inverse); });
+  for (int image = 1; image <= f.images; ++image) {
+    unroll<kStep>([&](auto k) {
+      value[k] += kernel_at<Power>(gap[k] - image * f.period, h, inverse) +
+                  kernel_at<Power>(gap[k] + image * f.period, h, inverse);
+    });
+  }
+  unroll<kStep>([&](auto k) { product[k] *= value[k]; });
+}
+
+// The rows' own weights, with zeros past the end.
+CONDIST_INLINE void start(Pack (&product)[kStep], const double* weight, Index at, Index size) {
+  if (weight) {
+    unroll<kStep>([&](auto k) { product[k] = load(weight + at + k * kWidth); });
+  } else if (at + kStride <= size) {
+    unroll<kStep>([&](auto k) { product[k] = splat(1.0); });
+  } else {
+    unroll<kStep>([&](auto k) {
+      product[k] = lanes_from(at + k * kWidth) < static_cast<double>(size) ? splat(1.0) : Pack{};
+    });
+  }
+}
+
+void add_covariate_factors(const Boxes& boxes, Index query, const Columns& candidates,
+                           std::vector<Factor>& factors) {
+  for (Index j = 0; j < boxes.rows().numeric(); ++j) {
+    const double period = boxes.rows().period(j);
+    double h = boxes.reach(query, j);
+    // Widening another column must not multiply this one's images without end.
+    if (period > 0) h = std::min(h, kMaxPeriodsPerBandwidth * period);
+    factors.push_back(factor_of(candidates[j], boxes.centre(query, j), h, period));
+  }
+}
+
+const double* weights_of(const Rows& rows, const Columns& candidates) {
+  return rows.weighted() ? candidates[rows.weight_column()] : nullptr;
+}
+
+}  // namespace
+
+DensityPoints::DensityPoints(const Rows& rows, Matrix points, const DensityOptions& options) {
+  require(points.cols == rows.responses() && points.cols > 0,
+          "the points must have the same columns as y");
+  const auto wrapped = [&](Index i, Index j) { return wrap(points[i][j], rows.period_y(j)); };
+  if (options.grid) {
+    Sorter sorter;
+    for (const Keyed& item : sorter.sort(points.rows, [&](Index i) { return wrapped(i, 0); })) {
+      order.push_back(item.index);
+    }
+  }
+  values.resize(points.cols, points.rows);
+  for (Index j = 0; j < points.cols; ++j) {
+    for (Index i = 0; i < points.rows; ++i) values[j][i] = wrapped(options.grid ? order[i] : i, j);
+  }
+}
+
+template <int Power>
+void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
+                        const DensityPoints& points, const Vector& h) {
+  const Rows& rows = boxes.rows();
+  const Index d = rows.numeric(), count = d + rows.responses(), size = candidates.size();
+  const double* const weight = weights_of(rows, candidates);
+  factors_.clear();
+  for (const Index query : tile) {
+    add_covariate_factors(boxes, query, candidates, factors_);
+    for (Index j = 0; j < rows.responses(); ++j) {
+      factors_.push_back(factor_of(candidates[rows.response_column(j)], points.values[j][query],
+                                   h[j], rows.period_y(j)));
+    }
+  }
+  // Every query of the tile reads a block while it is in the first-level cache.
+  const Index block = std::max<Index>(1, 4096 / count / kStride) * kStride;
+  for (Index first = 0; first < size; first += block) {
+    if (first / block % 64 == 63) checkpoint();
+    const Index last = std::min(size, first + block);
+    for (Index t = 0; t < tile.size(); ++t) {
+      const Factor* const factors = &factors_[t * count];
+      Pack below{}, above{};
+      for (Index i = first; i < last; i += kStride) {
+        Pack product[kStep];
+        start(product, weight, i, size);
+        for (Index j = 0; j < d; ++j) multiply<Power>(product, factors[j], i);
+        below += (product[0] + product[1]) + (product[2] + product[3]);
+        for (Index j = d; j < count; ++j) multiply<Power>(product, factors[j], i);
+        above += (product[0] + product[1]) + (product[2] + product[3]);
+      }
+      denominators[t] += sum(below);
+      numerators[t] += sum(above);
+    }
+  }
+}
+
+// A banded matrix product: a block of sorted rows meets only the points near its responses.
+template <int Power>
+void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
+                      const DensityPoints& points, const Vector& h) {
+  constexpr Index block = 128;
+  constexpr int together = kWidth == 8 ? 6 : 2;
+  const Rows& rows = boxes.rows();
+  const Index d = rows.numeric(), q = rows.responses(), size = candidates.size();
+  const Index count = points.values.size(), padded = (tile.size() / together + 1) * together;
+  const double* const weight = weights_of(rows, candidates);
+  factors_.clear();
+  for (const Index query : tile) add_covariate_factors(boxes, query, candidates, factors_);
+  point_factors_.resize(q * block);
+  row_kernels_.resize(padded, block);
+  for (Index t = tile.size(); t < padded; ++t) std::fill_n(row_kernels_[t], block, 0.0);
+  point_kernels_.resize(1, block * kStride);
+  double* const kernels = point_kernels_[0];
+
+  for (Index first = 0; first < size; first += block) {
+    checkpoint();
+    const Index used = std::min(block, size - first);
+    for (Index t = 0; t < tile.size(); ++t) {
+      Pack total{};
+      for (Index i = 0; i < used; i += kStride) {
+        Pack product[kStep];
+        start(product, weight, first + i, size);
+        for (Index j = 0; j < d; ++j) multiply<Power>(product, factors_[t * d + j], first + i);
+        unroll<kStep>([&](auto k) {
+          store(row_kernels_[t] + i + k * kWidth, product[k]);
+          total += product[k];
+        });
+      }
+      denominators[t] += sum(total);
+    }
+
+    const double* const y = candidates[rows.response_column()] + first;
+    const auto [lowest, highest] = std::minmax_element(y, y + used);
+    for (Index i = 0; i < used; ++i) {
+      for (Index j = 0; j < q; ++j) {
+        const double centre = candidates[rows.response_column(j)][first + i];
+        point_factors_[i * q + j] = factor_of(points.values[j], centre, h[j], rows.period_y(j));
+      }
+    }
+    for (Index at = 0; at < count; at += kStride) {
+      const double low = points.values[0][at];
+      const double high = points.values[0][std::min(at + kStride, count) - 1];
+      double distance = std::max(low - *highest, *lowest - high);
+      if (rows.period_y(0) > 0) {
+        distance = std::min(distance, rows.period_y(0) - std::max(high - *lowest, *highest - low));
+      }
+      if (distance > h[0]) continue;
+
+      for (Index i = 0; i < used; ++i) {
+        Pack product[kStep];
+        unroll<kStep>([&](auto k) { product[k] = splat(1.0); });
+        for (Index j = 0; j < q; ++j) multiply<Power>(product, point_factors_[i * q + j], at);
+        unroll<kStep>([&](auto k) { store(kernels + i * kStride + k * kWidth, product[k]); });
+      }
+      for (Index t = 0; t < tile.size(); t += together) {
+        Pack sums[together][kStep] = {};
+        for (Index i = 0; i < used; ++i) {
+          unroll<together>([&](auto a) {
+            const Pack row = splat(row_kernels_[t + a][i]);
+            unroll<kStep>(
+                [&](auto k) { sums[a][k] += row * load(kernels + i * kStride + k * kWidth); });
+          });
+        }
+        unroll<together>([&](auto a) {
+          if (t + a >= tile.size()) return;
+          double* const out = &numerators[(t + a) * width + at];
+          unroll<kStep>(
+              [&](auto k) { store(out + k * kWidth, load(out + k * kWidth) + sums[a][k]); });
+        });
+      }
+    }
+  }
+}
+
+void KernelSums::compute(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
+                         const DensityPoints& points, const DensityOptions& options) {
+  width = options.grid ? points.values.size() + kStride : 1;
+  denominators.assign(tile.size(), 0.0);
+  numerators.assign(tile.size() * width, 0.0);
+  with_power(options.kernel, [&](auto power) {
+    if (options.grid) {
+      grid<power>(boxes, tile, candidates, points, options.bandwidth_y);
+    } else {
+      paired<power>(boxes, tile, candidates, points, options.bandwidth_y);
+    }
+  });
+}
+
+}  // namespace condist

@@ -1,0 +1,234 @@
+// Packs of numbers as wide as the target allows. GCC and Clang get vector types with the usual
+// operators; other compilers get packs of one.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "condist/array.hpp"
+
+#if defined(__GNUC__) && !defined(CONDIST_SCALAR)
+#define CONDIST_INLINE inline __attribute__((always_inline))
+#if defined(__AVX512F__)
+#define CONDIST_PACK_BYTES 64
+#elif defined(__AVX2__)
+#define CONDIST_PACK_BYTES 32
+#else
+#define CONDIST_PACK_BYTES 16
+#endif
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+#else
+#define CONDIST_INLINE inline
+#define CONDIST_PACK_BYTES 0
+#endif
+
+namespace condist::simd {
+
+#if CONDIST_PACK_BYTES
+using Pack = double __attribute__((vector_size(CONDIST_PACK_BYTES)));
+using Floats = float __attribute__((vector_size(CONDIST_PACK_BYTES)));
+using Bits = decltype(Pack{} < Pack{});
+#else
+using Pack = double;
+using Floats = float;
+#endif
+
+constexpr Index kWidth = sizeof(Pack) / sizeof(double);
+constexpr Index kFloatWidth = sizeof(Floats) / sizeof(float);
+constexpr const char* kName = kWidth == 8 ? "avx512" : kWidth == 4 ? "avx2" : "baseline";
+
+CONDIST_INLINE Pack load(const double* from) {
+  Pack pack;
+  std::memcpy(&pack, from, sizeof pack);
+  return pack;
+}
+CONDIST_INLINE Floats load(const float* from) {
+  Floats pack;
+  std::memcpy(&pack, from, sizeof pack);
+  return pack;
+}
+CONDIST_INLINE void store(double* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
+CONDIST_INLINE void store(float* to, Floats pack) { std::memcpy(to, &pack, sizeof pack); }
+CONDIST_INLINE Pack splat(double value) { return value - Pack{}; }
+CONDIST_INLINE Floats splat(float value) { return value - Floats{}; }
+
+/// These two return `b` where either side is NaN.
+template <class T>
+CONDIST_INLINE T max(T a, T b) {
+  return a > b ? a : b;
+}
+template <class T>
+CONDIST_INLINE T min(T a, T b) {
+  return a < b ? a : b;
+}
+
+/// Sums the lanes pairwise.
+template <class Scalar = double, class T>
+CONDIST_INLINE Scalar sum(T pack) {
+  constexpr Index width = sizeof(T) / sizeof(Scalar);
+#if CONDIST_PACK_BYTES
+  if constexpr (width == 2) {
+    return pack[0] + pack[1];
+  } else {
+    typedef Scalar Half __attribute__((vector_size(sizeof(T) / 2)));
+    Half halves[2];
+    std::memcpy(halves, &pack, sizeof pack);
+    return sum<Scalar>(halves[0] + halves[1]);
+  }
+#else
+  static_assert(width == 1);
+  return pack;
+#endif
+}
+
+/// `first`, `first + 1`, and so on.
+CONDIST_INLINE Pack lanes_from(Index first) {
+  static constexpr double steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return load(steps) + static_cast<double>(first);
+}
+
+#if CONDIST_PACK_BYTES
+CONDIST_INLINE Pack abs(Pack a) { return Pack(Bits(a) & INT64_MAX); }
+CONDIST_INLINE Index popcount(std::uint64_t bits) { return __builtin_popcountll(bits); }
+
+template <int Shift, int... Lane>
+CONDIST_INLINE Pack shift_lanes(Pack a, std::integer_sequence<int, Lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(Pack{}, a, (Lane + kWidth - Shift)...);
+#else
+  return __builtin_shuffle(Pack{}, a, Bits{(Lane + kWidth - Shift)...});
+#endif
+}
+
+/// Lane i becomes the fold of lanes 0 to i. Zero must be neutral for `combine`.
+template <int Shift = 1, class Combine>
+CONDIST_INLINE Pack scan(Pack a, Combine combine) {
+  if constexpr (Shift >= kWidth) {
+    return a;
+  } else {
+    const Pack shifted = shift_lanes<Shift>(a, std::make_integer_sequence<int, kWidth>{});
+    return scan<2 * Shift>(combine(a, shifted), combine);
+  }
+}
+CONDIST_INLINE Pack splat_last(Pack a) { return splat(a[kWidth - 1]); }
+
+/// e^x for x <= 0, to 1e-15 relative.
+CONDIST_INLINE Pack exp(Pack x) {
+  constexpr double rounder = 0x1.8p52;
+  x = max(x, splat(-700.0));
+  const Pack shifted = x * 1.4426950408889634 + rounder, twos = shifted - rounder;
+  const Pack r = x - twos * 0.693145751953125 - twos * 1.4286068203094173e-6;
+  Pack series = splat(1.0);
+#pragma GCC unroll 12
+  for (int k = 12; k > 0; --k) series = series * (r * (1.0 / k)) + 1.0;
+  return series * Pack(((Bits(shifted) + 1023) & 2047) << 52);
+}
+#else
+inline Pack abs(Pack a) { return std::fabs(a); }
+inline Index popcount(std::uint64_t bits) {
+  Index count = 0;
+  for (; bits; bits &= bits - 1) ++count;
+  return count;
+}
+template <class Combine>
+Pack scan(Pack a, Combine combine) {
+  return combine(a, 0.0);
+}
+inline Pack splat_last(Pack a) { return a; }
+inline Pack exp(Pack x) { return std::exp(x); }
+#endif
+
+// at_most gives one bit per lane, set where a <= b. compress stores a whole pack with the lanes
+// of `bits` moved to its front.
+#if CONDIST_PACK_BYTES == 64
+CONDIST_INLINE unsigned at_most(Pack a, Pack b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+CONDIST_INLINE unsigned at_most(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+CONDIST_INLINE void compress(double* to, Pack a, unsigned bits) {
+  store(to, _mm512_mask_compress_pd(a, static_cast<__mmask8>(bits), a));
+}
+CONDIST_INLINE void compress(float* to, Floats a, unsigned bits) {
+  store(to, _mm512_mask_compress_ps(a, static_cast<__mmask16>(bits), a));
+}
+#elif CONDIST_PACK_BYTES == 32
+CONDIST_INLINE unsigned at_most(Pack a, Pack b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ));
+}
+CONDIST_INLINE unsigned at_most(Floats a, Floats b) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
+}
+template <int Lanes>
+struct CompressTable {
+  alignas(32) std::int32_t order[1 << Lanes][8] = {};
+  constexpr CompressTable() {
+    for (int bits = 0; bits < 1 << Lanes; ++bits) {
+      for (int part = 0, kept = 0; part < 8; ++part) {
+        if (bits >> (part * Lanes / 8) & 1) order[bits][kept++] = part;
+      }
+    }
+  }
+};
+template <int Lanes>
+CONDIST_INLINE __m256 kept_first(__m256 a, unsigned bits) {
+  static constexpr CompressTable<Lanes> table;
+  const auto* order = reinterpret_cast<const __m256i*>(table.order[bits]);
+  return _mm256_permutevar8x32_ps(a, _mm256_load_si256(order));
+}
+CONDIST_INLINE void compress(double* to, Pack a, unsigned bits) {
+  store(to, _mm256_castps_pd(kept_first<4>(_mm256_castpd_ps(a), bits)));
+}
+CONDIST_INLINE void compress(float* to, Floats a, unsigned bits) {
+  store(to, kept_first<8>(a, bits));
+}
+#else
+#if CONDIST_PACK_BYTES && defined(__SSE2__)
+CONDIST_INLINE unsigned at_most(Pack a, Pack b) { return _mm_movemask_pd(_mm_cmple_pd(a, b)); }
+CONDIST_INLINE unsigned at_most(Floats a, Floats b) { return _mm_movemask_ps(_mm_cmple_ps(a, b)); }
+#elif CONDIST_PACK_BYTES
+template <class T>
+CONDIST_INLINE unsigned at_most(T a, T b) {
+  unsigned bits = 0;
+  for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane) {
+    bits |= unsigned{a[lane] <= b[lane]} << lane;
+  }
+  return bits;
+}
+#else
+inline unsigned at_most(double a, double b) { return a <= b; }
+#endif
+template <class Scalar, class T>
+CONDIST_INLINE void compress(Scalar* to, T a, unsigned bits) {
+  Scalar lanes[sizeof a / sizeof *to];
+  std::memcpy(lanes, &a, sizeof a);
+  for (const Scalar value : lanes) {
+    std::memcpy(to, &value, sizeof value);
+    to += bits & 1;
+    bits >>= 1;
+  }
+}
+#endif
+
+/// The inner product of two padded columns, of which one has zero padding.
+inline double dot(const double* a, const double* b, Index size) {
+  Pack even{}, odd{};
+  for (Index i = 0; i < size; i += 2 * kWidth) {
+    even += load(a + i) * load(b + i);
+    odd += load(a + i + kWidth) * load(b + i + kWidth);
+  }
+  return sum(even + odd);
+}
+
+/// Calls body(0), ..., body(Count - 1) with compile-time indices, so arrays stay in registers.
+template <class Body, int... I>
+CONDIST_INLINE void unroll(Body body, std::integer_sequence<int, I...>) {
+  (body(std::integral_constant<int, I>{}), ...);
+}
+template <int Count, class Body>
+CONDIST_INLINE void unroll(Body body) {
+  unroll(body, std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace condist::simd

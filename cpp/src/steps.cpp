@@ -1,0 +1,31 @@
+#include "steps.hpp"
+
+#include "simd.hpp"
+
+namespace condist {
+
+using namespace simd;
+
+Steps::Steps(const double* values, double* weight, Index size, bool monotone)
+    : values_(values),
+      sums_(weight),
+      size_(size),
+      tolerance_(tolerance(size)),
+      monotone_(monotone) {
+  Pack total{}, peak{};
+  for (Index i = 0; i < size; i += kWidth) {
+    const Pack partial = scan(load(weight + i), [](Pack a, Pack b) { return a + b; });
+    Pack sums = partial + total;
+    total += splat_last(partial);
+    if (monotone) {
+      const Pack complete = load(values + i) != load(values + i + 1) ? sums : Pack{};
+      const Pack highest = scan(complete, [](Pack a, Pack b) { return max(a, b); });
+      sums = max(highest, peak);
+      peak = max(peak, splat_last(highest));
+    }
+    store(weight + i, sums);
+  }
+  if (monotone) weight[size - 1] = std::max(weight[size - 1], 1.0);
+}
+
+}  // namespace condist

@@ -1,0 +1,184 @@
+#include "tiles.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+
+#include "condist/parallel.hpp"
+#include "kernel_math.hpp"
+
+namespace condist {
+
+Boxes::Boxes(const Rows& rows, Matrix queries, const Vector& bandwidth)
+    : scale(queries.rows, 1.0), rows_(rows), queries_(queries), bandwidth_(bandwidth) {
+  require(queries.cols == rows.covariates(), "the queries must have the same columns as x");
+  require(length(bandwidth) == rows.numeric(), "there must be one bandwidth per numeric column");
+  for (const double h : bandwidth) require(h > 0, "a bandwidth must be positive");
+  for (Index i = 0; i < queries.size(); ++i) {
+    require(std::isfinite(queries.data[i]), "the queries must be finite");
+  }
+}
+
+double Boxes::wrap_centre(double value, Index j) const { return wrap(value, rows_.period(j)); }
+
+void Boxes::slabs(Index query, std::vector<Slab>& out) const {
+  out.resize(rows_.numeric());
+  for (Index j = 0; j < rows_.numeric(); ++j) {
+    out[j] = Slab::around(rows_, j, centre(query, j), reach(query, j));
+  }
+}
+
+double Boxes::log_volume(Index query) const {
+  double total = 0;
+  for (Index j = 0; j < rows_.numeric(); ++j) total += std::log(reach(query, j));
+  return total;
+}
+
+namespace {
+
+// Copying a row costs about as much as testing it for this many queries.
+constexpr double kCopyCost = 3;
+// Each copy kept on the way down is at most this share of the last, which bounds their memory.
+constexpr double kWorthKeeping = 0.75;
+
+struct Node {
+  Index* first;
+  Index* last;
+  Index size() const { return last - first; }
+};
+
+class Traversal {
+ public:
+  Traversal(const Boxes& boxes, Index queries, int sharing)
+      : boxes_(boxes),
+        rows_(boxes.rows()),
+        sharing_(sharing),
+        largest_tile_(std::clamp<Index>(queries / 16, 1, 64)) {}
+
+  struct Shape {
+    std::vector<Slab> slabs;
+    double share = 1;  ///< Of the rows' bounding box.
+    Index split = -1;  ///< The column to halve, or -1 for a tile.
+  };
+
+  void measure(Node node, Shape& shape) const {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    constexpr double slack = 8 * std::numeric_limits<double>::epsilon();
+    shape.slabs.resize(rows_.numeric());
+    shape.share = 1;
+    shape.split = 0;
+    double best_saving = 0;
+    for (Index j = 0; j < rows_.numeric(); ++j) {
+      double low = infinity, high = -infinity, reach = 0;
+      for (const Index* q = node.first; q < node.last; ++q) {
+        const double centre = boxes_.centre(*q, j);
+        low = std::min(low, centre);
+        high = std::max(high, centre);
+        reach = std::max(reach, boxes_.reach(*q, j));
+      }
+      const double centre = low / 2 + high / 2, half = high / 2 - low / 2, period = rows_.period(j);
+      const double margin = slack * (std::abs(centre) + half + reach + period);
+      shape.slabs[j] = Slab::around(rows_, j, centre, half + reach + margin);
+
+      const double extent = rows_.high(j) - rows_.low(j);
+      const auto covered = [&](double middle, double width) {
+        if (period > 0) return std::min(2 * width, period);
+        return std::min(middle + width, rows_.high(j)) - std::max(middle - width, rows_.low(j));
+      };
+      const double whole = covered(centre, half + reach);
+      if (!(whole > 0 && extent > 0)) continue;
+      shape.share *= std::min(1.0, whole / extent);
+      const double halves = covered(centre - half / 2, half / 2 + reach) +
+                            covered(centre + half / 2, half / 2 + reach);
+      // The second term splits along the widest column when no single split saves anything yet.
+      const double saving = 1 - halves / (2 * whole) + 0.01 * half / (half + reach);
+      if (saving > best_saving) {
+        best_saving = saving;
+        shape.split = j;
+      }
+    }
+    const bool worth_splitting = node.size() * best_saving > kCopyCost * sharing_;
+    if (node.size() <= largest_tile_ && !worth_splitting) shape.split = -1;
+    if (node.size() == 1) shape.split = -1;
+  }
+
+  std::pair<Node, Node> halve(Node node, Index column) const {
+    Index* const middle = node.first + node.size() / 2;
+    if (column < rows_.numeric()) {
+      std::nth_element(node.first, middle, node.last, [&](Index a, Index b) {
+        return boxes_.centre(a, column) < boxes_.centre(b, column);
+      });
+    }
+    return {{node.first, middle}, {middle, node.last}};
+  }
+
+  struct Stack {
+    Shape shape;
+    Selection selection;
+    std::deque<Columns> levels;
+  };
+
+  void descend(Node node, const Columns* rows, double share, Index depth, Stack& stack, int worker,
+               const TileVisitor& visit) const {
+    checkpoint();
+    measure(node, stack.shape);
+    const Index split = stack.shape.split;
+    // A tile is always filtered, so that its rows do not depend on the path that led to it.
+    if (split < 0 || stack.shape.share < kWorthKeeping * share) {
+      share = stack.shape.share;
+      const Index kept = stack.selection.mark(*rows, stack.shape.slabs);
+      if (kept < (split < 0 ? 1.0 : kWorthKeeping) * rows->size()) {
+        if (depth == length(stack.levels)) stack.levels.emplace_back();
+        stack.selection.copy(*rows, stack.levels[depth]);
+        rows = &stack.levels[depth++];
+      }
+    }
+    if (split < 0) return visit({node.first, node.size()}, *rows, worker);
+    const auto [left, right] = halve(node, split);
+    descend(left, rows, share, depth, stack, worker, visit);
+    descend(right, rows, share, depth, stack, worker, visit);
+  }
+
+ private:
+  const Boxes& boxes_;
+  const Rows& rows_;
+  int sharing_;
+  Index largest_tile_;
+};
+
+}  // namespace
+
+void for_each_tile(const Boxes& boxes, std::vector<Index>& queries, int sharing, int threads,
+                   const TileVisitor& visit) {
+  if (queries.empty()) return;
+  const Rows& rows = boxes.rows();
+  if (length(queries) == 1) return visit(queries, rows.columns(), 0);
+  threads = threads_worth(length(queries) * (0.2 * rows.size() + 300), threads);
+
+  const Traversal traversal(boxes, length(queries), sharing);
+  PerWorker<Traversal::Stack> stacks(threads);
+  // Each task starts from all the rows, so there are only as many as balancing the load needs.
+  std::vector<Node> tasks{{queries.data(), queries.data() + queries.size()}}, halves;
+  for (Index wanted = threads == 1 ? 1 : 16 * threads; wanted > 1; wanted /= 2) {
+    halves.assign(2 * tasks.size(), {nullptr, nullptr});
+    const int splitters = threads_worth(10.0 * length(queries), threads);
+    parallel_for(length(tasks), splitters, [&](Index task, int worker) {
+      auto& shape = stacks[worker].shape;
+      traversal.measure(tasks[task], shape);
+      if (shape.split < 0) {
+        halves[2 * task] = tasks[task];
+      } else {
+        std::tie(halves[2 * task], halves[2 * task + 1]) =
+            traversal.halve(tasks[task], shape.split);
+      }
+    });
+    tasks.clear();
+    std::copy_if(halves.begin(), halves.end(), std::back_inserter(tasks),
+                 [](Node node) { return node.size() > 0; });
+  }
+  parallel_for(length(tasks), threads, [&](Index task, int worker) {
+    traversal.descend(tasks[task], &rows.columns(), 1.0, 0, stacks[worker], worker, visit);
+  });
+}
+
+}  // namespace condist

@@ -1,0 +1,158 @@
+#include "windows.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "condist/parallel.hpp"
+#include "kernel_math.hpp"
+
+namespace condist {
+
+using namespace simd;
+
+void WindowFit::gather(const Boxes& boxes, Index query, const double* codes,
+                       const Columns& candidates, const LpOptions& options) {
+  const Rows& all = boxes.rows();
+  boxes.slabs(query, slabs_);
+  const Index size = selection_.mark(candidates, slabs_);
+  selection_.copy_scaled(candidates, slabs_, rows);
+
+  weight_.resize(1, size);
+  double* const out = weight_[0];
+  const Index d = all.numeric(), categorical = all.covariates() - d;
+  const double* const given = all.weighted() ? rows[all.weight_column()] : nullptr;
+  const double* const first = rows[0];
+  const Index stride = rows[1] - rows[0];
+  const double* const mismatch = options.mismatch.data();
+  with_power(options.kernel, [&](auto power) {
+    for (Index i = 0; i < size; i += 2 * kWidth) {
+      unroll<2>([&](auto half) {
+        const Index at = i + half * kWidth;
+        Pack k = given ? load(given + at) : splat(1.0);
+        if constexpr (power > 0) {
+          for (Index j = 0; j < d; ++j) k *= taper<power>(load(first + j * stride + at));
+        }
+        for (Index c = 0; c < categorical; ++c) {
+          k = load(first + (d + c) * stride + at) == codes[c] ? k : k * mismatch[c];
+        }
+        store(out + at, k);
+      });
+    }
+  });
+  weight_.clear_padding();
+}
+
+void WindowFit::leave_out(const Rows& all, double number, double share) {
+  const double* const numbers = rows[all.number_column()];
+  const Index own = std::lower_bound(numbers, numbers + rows.size(), number) - numbers;
+  if (own == rows.size() || numbers[own] != number) return;
+  weight_[0][own] *= share;
+  if (all.weighted()) rows[all.weight_column()][own] *= share;
+}
+
+Vector& WindowFit::gram(const Basis& basis, Index terms) {
+  design_.gram(basis, terms, rows, weight_[0], gram_);
+  return gram_;
+}
+
+double WindowFit::min_eigenvalue(const Basis& basis, Index terms, const Vector& gram,
+                                 double total_weight, double log_volume) {
+  factors_.resize(terms);
+  for (Index a = 0; a < terms; ++a) factors_[a] = basis.factor(a);
+  const double least = solver_.least_eigenvalue(gram.data(), factors_) / total_weight;
+  return least > 0 ? least * std::exp(-log_volume) : 0.0;
+}
+
+bool WindowFit::solve(const Boxes& boxes, Index query, const Basis& basis, Index terms,
+                      Vector& gram) {
+  // Gaps as small as the rounding of x (0.1 + 0.2 against 0.3) are ties, not a slope to fit.
+  factors_.assign(terms, 1.0);
+  for (Index a = 1; a < terms; ++a) {
+    const Index j = basis.column(a);
+    const double reach = boxes.reach(query, j);
+    const double extent = boxes.rows().high(j) - boxes.rows().low(j);
+    const double magnitude = std::max(std::abs(boxes.centre(query, j)), std::min(reach, extent));
+    const double rounding = 2 * std::numeric_limits<double>::epsilon() * magnitude / reach;
+    const bool tied = gram[(j + 1) * terms + j + 1] <= rounding * rounding * gram[0];
+    factors_[a] = tied ? 0.0 : factors_[basis.parent(a)];
+    if (factors_[a] == 0) gram[a * terms + a] = 0;
+  }
+  coefficients.resize(terms);
+  return solver_.first_inverse_column(gram.data(), terms, coefficients.data());
+}
+
+double WindowFit::apply(const Rows& all, const Basis& basis) {
+  double* const w = weight_[0];
+  design_.evaluate(basis, coefficients, rows, w, w);
+  if (!(all.weighted() && all.counted())) return dot(w, w, rows.size());
+  const double* const counts = rows[all.weight_column()];
+  Pack noise{};
+  for (Index i = 0; i < rows.size(); i += kWidth) {
+    noise += load(w + i) * load(w + i) / max(load(counts + i), splat(1.0));
+  }
+  return sum(noise);
+}
+
+void for_each_window(const Rows& rows, Matrix queries, std::vector<Index> chosen,
+                     const LpOptions& options, const WindowExtras& extras,
+                     const WindowVisitor& visit) {
+  require(length(options.mismatch) == rows.covariates() - rows.numeric(),
+          "there must be one mismatch weight per categorical column");
+  require(extras.own_number.empty() || rows.numbered(), "leaving rows out needs numbered rows");
+  require(options.threads > 0, "threads must be positive");
+  // A query on a row, with no more rows than terms, has a noise of exactly 1.
+  constexpr double max_noise = 1 + 1e-9;
+  const Basis basis(rows.numeric(), options.degree, rows.numeric());
+  Boxes boxes(rows, queries, options.bandwidth);
+  Widening widening(boxes, options.degree, options.threshold.has_value());
+  Vector first_eigenvalue(queries.rows);
+  Flags reached(queries.rows);
+  PerWorker<WindowFit> fits(options.threads);
+
+  const auto try_window = [&](Index query, const Columns& candidates, int worker) {
+    WindowFit& fit = fits[worker];
+    fit.gather(boxes, query, queries[query] + rows.numeric(), candidates, options);
+    if (!extras.own_number.empty()) {
+      fit.leave_out(rows, extras.own_number[query], extras.own_share[query]);
+    }
+    const bool first = widening.first_try(query), thresholded = widening.applies_threshold(query);
+    const Index terms = basis.terms(widening.degree(query));
+    Vector& gram = fit.gram(basis, terms);
+    const double mass = gram[0];
+
+    double least = 0;
+    if (mass > 0 && (thresholded || (first && extras.min_eigenvalue))) {
+      least = fit.min_eigenvalue(basis, terms, gram, rows.total_weight(), boxes.log_volume(query));
+    }
+    if (first) {
+      first_eigenvalue[query] = least;
+      reached[query] = mass > 0;
+    }
+    const bool sparse = mass < options.min_rows && !widening.widest(query);
+    bool passes = !sparse && !(thresholded && least < *options.threshold) &&
+                  fit.solve(boxes, query, basis, terms, gram);
+    const double noise = passes ? fit.apply(rows, basis) : 0.0;
+    passes = passes && (thresholded || noise <= max_noise);
+
+    if (!passes && options.fallback == Fallback::widen) {
+      const double share = sparse ? mass / options.min_rows : fit.rows.size() / (2.0 * terms);
+      if (widening.retry(query, share)) return;
+    }
+    // Growing to min_rows is part of the estimator, so only a window that found nothing is flagged.
+    const bool as_asked = options.min_rows > 0 ? reached[query] && terms == basis.terms() : first;
+    visit(query,
+          {passes ? &fit.rows : nullptr, fit.weight(), 1 / noise, first_eigenvalue[query],
+           passes && as_asked},
+          worker);
+  };
+  widening.run(std::move(chosen), 1, options.threads,
+               [&](Span<Index> tile, const Columns& candidates, int worker) {
+                 const bool slow = candidates.size() * basis.terms() > 100000 || basis.terms() > 30;
+                 for (const Index query : tile) {
+                   if (slow) checkpoint();
+                   try_window(query, candidates, worker);
+                 }
+               });
+}
+
+}  // namespace condist
