@@ -1,5 +1,8 @@
 """The whole distribution of Y given X: CDF, quantiles, density and draws from one fit."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import bandwidth
 from ._config import show_config
 from ._functions import (
@@ -13,7 +16,21 @@ from ._functions import (
     periodic_density,
 )
 
+if TYPE_CHECKING:
+    from . import dask as dask
+    from . import metrics
+    from . import plot as plot
+    from ._conformal import Conformal
+    from ._distribution import Distribution
+    from ._regressor import DistributionRegressor
+    from ._window_estimators import KernelConditionalDensity, LocalPolynomialCDF
+
 __all__ = [
+    "Conformal",
+    "Distribution",
+    "DistributionRegressor",
+    "KernelConditionalDensity",
+    "LocalPolynomialCDF",
     "LocalWeights",
     "SupportWarning",
     "bandwidth",
@@ -22,6 +39,29 @@ __all__ = [
     "lp_quantile",
     "lp_sample",
     "lp_weights",
+    "metrics",
     "periodic_density",
     "show_config",
 ]
+
+# These load on first use, so that the functions need neither scikit-learn nor any extra.
+_SUBMODULES = ("dask", "metrics", "plot")
+_CLASSES = {
+    "Conformal": "_conformal",
+    "Distribution": "_distribution",
+    "DistributionRegressor": "_regressor",
+    "KernelConditionalDensity": "_window_estimators",
+    "LocalPolynomialCDF": "_window_estimators",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _CLASSES:
+        return getattr(importlib.import_module(f"{__name__}.{_CLASSES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,117 @@
+#include "condist/groups.hpp"
+#include "condist/window_laws.hpp"
+#include "convert.hpp"
+
+namespace condist::bindings {
+
+void bind_laws(py::module_& module) {
+  py::class_<Axis>(module, "Axis")
+      .def(py::init<double, double, double, double, double, bool>(), "period"_a, "low"_a, "high"_a,
+           "inner_low"_a, "inner_high"_a, "whole"_a);
+
+  py::enum_<Reading>(module, "Reading")
+      .value("cdf", Reading::cdf)
+      .value("ccdf", Reading::ccdf)
+      .value("pdf", Reading::pdf)
+      .value("logpdf", Reading::logpdf)
+      .value("pmf", Reading::pmf)
+      .value("log_likelihood", Reading::log_likelihood)
+      .value("icdf", Reading::icdf)
+      .value("draw", Reading::draw)
+      .value("crps", Reading::crps)
+      .value("hdr_level", Reading::hdr_level)
+      .value("mean", Reading::mean)
+      .value("variance", Reading::variance)
+      .value("mode", Reading::mode)
+      .value("effective_size", Reading::effective_size)
+      .value("supported", Reading::supported);
+  py::enum_<JointReading>(module, "JointReading")
+      .value("logpdf", JointReading::logpdf)
+      .value("log_pmf", JointReading::log_pmf)
+      .value("log_likelihood", JointReading::log_likelihood)
+      .value("from_uniform", JointReading::from_uniform)
+      .value("to_uniform", JointReading::to_uniform);
+
+  py::class_<LeftOut>(module, "LeftOut").def(py::init([](const Array& number, const Array& share) {
+    return LeftOut{copy(number), copy(share)};
+  }));
+
+  [[maybe_unused]] const py::class_<LawSource, std::shared_ptr<LawSource>> base(module,
+                                                                                "LawSource");
+  py::class_<WindowLaws, LawSource, std::shared_ptr<WindowLaws>>(module, "WindowLaws")
+      .def(py::init([](std::shared_ptr<Rows> rows, const Array& queries, const LpOptions& options,
+                       const Array& widths, double tail, const LeftOut* left_out) {
+             return std::make_shared<WindowLaws>(std::move(rows), matrix(queries), options,
+                                                 Smoothing{copy(widths), tail},
+                                                 left_out ? *left_out : LeftOut{});
+           }),
+           "rows"_a.none(false), "queries"_a, "options"_a, "widths"_a, "tail"_a,
+           "left_out"_a = nullptr);
+
+  py::class_<Laws>(module, "Laws")
+      .def(py::init<std::shared_ptr<LawSource>, std::vector<Axis>, Kernel, Index>(),
+           "source"_a.none(false), "axes"_a, "kernel"_a, "budget"_a)
+      .def("read",
+           [](const Laws& laws, const Indices& chosen, Index coordinate, Reading reading,
+              const Array& arguments, int threads) {
+             const Matrix at = matrix(arguments);
+             const auto which = span(chosen);
+             // Draws overwrite their uniforms, which halves the memory of a large sample.
+             const bool in_place = reading == Reading::draw && at.rows == which.size();
+             Array out = in_place ? arguments : Array({which.size(), at.cols});
+             double* const data = out.mutable_data();
+             unlocked([&] { read(laws, which, coordinate, reading, at, threads, data); });
+             return out;
+           })
+      .def("read_joint",
+           [](const Laws& laws, const Indices& chosen, JointReading reading, const Array& points,
+              int threads) {
+             const Matrix at = matrix(points);
+             const auto which = span(chosen);
+             const bool maps = reading >= JointReading::from_uniform;
+             Array out({which.size(), maps ? at.cols : at.cols / length(laws.axes())});
+             double* const data = out.mutable_data();
+             unlocked([&] { read_joint(laws, which, reading, at, threads, data); });
+             return out;
+           })
+      .def("marginal_crps",
+           [](const Laws& laws, const Array& y, int threads) {
+             const Matrix truth = matrix(y);
+             Array out({truth.rows, truth.cols + 1});
+             double* const data = out.mutable_data();
+             unlocked([&] { marginal_crps(laws, truth, threads, data); });
+             return out;
+           })
+      .def("regions", [](const Laws& laws, const Indices& chosen, Index coordinate, double level,
+                         int threads) {
+        const auto which = span(chosen);
+        py::list regions;
+        for (const Vector& ends : unlocked([&] {
+               return highest_density_regions(laws, which, coordinate, level, threads);
+             })) {
+          if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+          regions.append(Array({length(ends) / 2, Index{2}}, ends.data()));
+        }
+        return regions;
+      });
+
+  module.def("left_out_densities",
+             [](const Rows& rows, const Array& queries, const Array& y, const Array& tie_widths,
+                const LpOptions& options, const Vector& widths, const std::vector<Axis>& axes,
+                const LeftOut& left_out) {
+               const Matrix at = matrix(queries), ys = matrix(y), ties = matrix(tie_widths);
+               Array out({at.rows, Index{3}});
+               double* const data = out.mutable_data();
+               unlocked([&] {
+                 left_out_densities(rows, at, ys, ties, options, widths, axes, left_out, data);
+               });
+               return out;
+             });
+  module.def("group_rows", [](const Array& rows) {
+    const Matrix all = matrix(rows);
+    Groups groups = unlocked([&] { return group_rows(all); });
+    return py::make_tuple(release(std::move(groups.of_row)), release(std::move(groups.first_row)));
+  });
+}
+
+}  // namespace condist::bindings

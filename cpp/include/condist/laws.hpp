@@ -1,0 +1,94 @@
+// A batch of local laws, and everything that can be read from them.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "condist/mixture.hpp"
+
+namespace condist {
+
+using MixtureVisitor = std::function<void(Index position, const Mixture& mixture, int worker)>;
+
+/// An estimator at a fixed set of queries.
+class LawSource {
+ public:
+  virtual ~LawSource() = default;
+  virtual Index size() const = 0;
+  virtual Index responses() const = 0;
+  /// Visits the mixture of each of `queries`, with its position in that list.
+  virtual void build(Span<Index> queries, int threads, const MixtureVisitor& visit) const = 0;
+};
+
+/// Builds mixtures when they are first read, and keeps them while `budget` bytes last.
+/// Any number of threads may read at once.
+class Laws {
+ public:
+  Laws(std::shared_ptr<const LawSource> source, std::vector<Axis> axes, Kernel kernel,
+       Index budget);
+  ~Laws();
+
+  Index size() const { return source_->size(); }
+  const std::vector<Axis>& axes() const { return axes_; }
+  Kernel kernel() const { return kernel_; }
+  /// `nanoseconds` estimates the cost of each visit.
+  void visit(Span<Index> laws, double nanoseconds, int threads, const MixtureVisitor& visit) const;
+
+ private:
+  void keep(Index law, const Mixture& mixture) const;
+
+  std::shared_ptr<const LawSource> source_;
+  std::vector<Axis> axes_;
+  Kernel kernel_;
+  mutable std::atomic<Index> budget_;
+  mutable std::vector<std::atomic<const Mixture*>> kept_;
+};
+
+/// What to read from the law of one coordinate.
+enum class Reading {
+  // At each argument.
+  cdf,
+  ccdf,
+  pdf,
+  logpdf,
+  pmf,
+  log_likelihood,  ///< Of the mass where there is some, else of the density.
+  icdf,
+  draw,  ///< From a uniform number.
+  crps,
+  hdr_level,  ///< The mass of the smallest highest-density region that holds the argument.
+  // These ignore the argument.
+  mean,
+  variance,
+  mode,
+  effective_size,
+  supported,
+};
+
+/// Writes arguments.cols answers per law. `arguments` has one row for all laws or one for each,
+/// and in the second case may be `out` itself.
+void read(const Laws& laws, Span<Index> chosen, Index coordinate, Reading reading, Matrix arguments,
+          int threads, double* out);
+
+/// For cross-validation in one pass. Writes, per law, each coordinate's CRPS at its row of `y`,
+/// then whether the law is supported.
+void marginal_crps(const Laws& laws, Matrix y, int threads, double* out);
+
+/// Per law, the ends of the intervals of its highest-density region, in pairs.
+std::vector<Vector> highest_density_regions(const Laws& laws, Span<Index> chosen, Index coordinate,
+                                            double level, int threads);
+
+/// What to read from the law of all coordinates. The first three give one number per point.
+enum class JointReading {
+  logpdf,
+  log_pmf,
+  log_likelihood,
+  from_uniform,  ///< The Knothe-Rosenblatt map.
+  to_uniform,    ///< Its inverse.
+};
+
+/// As `read`, where each row of `points` holds consecutive points.
+void read_joint(const Laws& laws, Span<Index> chosen, JointReading reading, Matrix points,
+                int threads, double* out);
+
+}  // namespace condist

@@ -1,0 +1,50 @@
+// The form in which every estimator hands over a local law.
+#pragma once
+
+#include <limits>
+
+#include "condist/array.hpp"
+#include "condist/kernel.hpp"
+
+namespace condist {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// Where one coordinate of the response lives.
+struct Axis {
+  double period = 0;  ///< 0 on the line. A periodic coordinate lives on [0, period).
+  double low = -kInfinity, high = kInfinity;
+  /// Kernels reflect here. Only a trace of the tail goes on to `low` and `high`.
+  double inner_low = -kInfinity, inner_high = kInfinity;
+  bool whole = false;  ///< Whether values are rounded to whole numbers.
+
+  /// Where kernels reflect or wrap, before any rounding.
+  double floor() const { return period > 0 ? 0.0 : inner_low - 0.5 * whole; }
+  double ceiling() const { return period > 0 ? period : inner_high + 0.5 * whole; }
+  /// Brings a value between floor() and ceiling() by reflecting or wrapping it.
+  double fold(double value) const;
+};
+
+/// Weighted product kernels, and one broad component that gives the law its tails.
+struct Mixture {
+  struct Spread {
+    double width = 0;  ///< The half-width of every kernel, if `widths` is empty. 0 makes atoms.
+    double tail_centre = 0, tail_scale = 0;
+  };
+
+  Vector weights;               ///< Positive, with sum 1.
+  Vector centres;               ///< Coordinate j of component k is at j * size() + k.
+  Vector widths;                ///< Laid out like the centres, or empty.
+  std::vector<Spread> spreads;  ///< One per coordinate.
+  double tail = 0;              ///< The broad component's share; the others split the rest.
+  double effective_size = 0;
+  bool supported = true;
+
+  Index size() const { return length(weights); }
+  const double* centre(Index j) const { return centres.data() + j * size(); }
+  double width(Index j, Index k) const {
+    return widths.empty() ? spreads[j].width : widths[j * size() + k];
+  }
+};
+
+}  // namespace condist

@@ -1,0 +1,46 @@
+// The laws of the two estimators with fixed windows, and their leave-one-out likelihood.
+#pragma once
+
+#include "condist/laws.hpp"
+#include "condist/local_polynomial.hpp"
+
+namespace condist {
+
+/// How a window's responses are smoothed. No widths means not at all.
+struct Smoothing {
+  Vector widths;  ///< A half-width per response; 0 for a constant one.
+  double tail = 0;
+};
+
+/// For queries that are training rows: each one's position, and the share of its weight that
+/// stays in its own window. Empty for other queries. Positions must ascend with the first response.
+struct LeftOut {
+  Vector number, share;
+};
+
+class WindowLaws : public LawSource {
+ public:
+  WindowLaws(std::shared_ptr<const Rows> rows, Matrix queries, LpOptions options,
+             Smoothing smoothing = {}, LeftOut left_out = {});
+
+  Index size() const override { return size_; }
+  Index responses() const override { return rows_->responses(); }
+  void build(Span<Index> queries, int threads, const MixtureVisitor& visit) const override;
+
+ private:
+  std::shared_ptr<const Rows> rows_;
+  Vector queries_;
+  Index size_;
+  LpOptions options_;
+  Smoothing smoothing_;
+  LeftOut left_out_;
+};
+
+/// Writes three numbers per query: the kernels' density at its row of `y`, the tail's, and whether
+/// the window was supported. A row tied with the query in a coordinate counts as if that bandwidth
+/// were at least the query's `tie_widths`, so that ties cannot reward a bandwidth of zero.
+void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_widths,
+                        const LpOptions& options, const Vector& widths,
+                        const std::vector<Axis>& axes, const LeftOut& left_out, double* out);
+
+}  // namespace condist
