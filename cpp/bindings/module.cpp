@@ -15,4 +15,5 @@ PYBIND11_MODULE(CONDIST_MODULE, module) {
   module.def("set_core_budget", &set_core_budget);
   bindings::bind_functions(module);
   bindings::bind_laws(module);
+  bindings::bind_learning(module);
 }

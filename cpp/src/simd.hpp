@@ -116,7 +116,7 @@ CONDIST_INLINE Pack scan(Pack a, Combine combine) {
 }
 CONDIST_INLINE Pack splat_last(Pack a) { return splat(a[kWidth - 1]); }
 
-/// e^x for x <= 0, to 1e-15 relative.
+/// e^x for x below 700, to 1e-15 relative.
 CONDIST_INLINE Pack exp(Pack x) {
   constexpr double rounder = 0x1.8p52;
   x = max(x, splat(-700.0));
@@ -210,6 +210,21 @@ CONDIST_INLINE void compress(Scalar* to, T a, unsigned bits) {
   }
 }
 #endif
+
+template <int... Lane>
+CONDIST_INLINE Pack widen_lanes(const float* const* rows, Index column,
+                                std::integer_sequence<int, Lane...>) {
+#if CONDIST_PACK_BYTES
+  typedef float Narrow __attribute__((vector_size(sizeof(Pack) / 2)));
+  return __builtin_convertvector((Narrow{rows[Lane][column]...}), Pack);
+#else
+  return rows[0][column];
+#endif
+}
+/// One column of as many rows as a pack has lanes.
+CONDIST_INLINE Pack widen_lanes(const float* const* rows, Index column) {
+  return widen_lanes(rows, column, std::make_integer_sequence<int, kWidth>{});
+}
 
 /// The inner product of two padded columns, of which one has zero padding.
 inline double dot(const double* a, const double* b, Index size) {

@@ -1,0 +1,34 @@
+// Ridge local polynomials on nearest neighbours: where the response is centred.
+#pragma once
+
+#include "condist/neighbours.hpp"
+
+namespace condist {
+
+/// A fit of a cloud's values. The first `linear` coordinates have slopes, and the first `curved`
+/// of them squares and products too.
+struct LocalRegression {
+  Metric metric;
+  Index neighbours = 0, linear = 0, curved = 0;
+  Vector ridge;  ///< Per term after the constant: slopes, then pairs (0,0), (0,1), ..., (1,1), ...
+};
+
+/// Queries that are part of the cloud: each is `weight` of the given row `row`, with `values`.
+struct OwnRows {
+  Span<Index> row;
+  Span<double> weight;
+  Matrix values;
+};
+
+/// Writes, per query: the fitted values; the fit's variance over one row's; and the squared
+/// distance to the nearest row. `own` rows are left out, and may be empty.
+void predict_location(const Cloud& cloud, const LocalRegression& fit, Matrix queries,
+                      const OwnRows& own, int threads, double* out);
+
+/// The sum over queries of importance * sqrt(|leave-one-out error|^2 + softness^2), with its
+/// derivatives. `other` is by the ridge.
+Gradient location_gradient(const Cloud& cloud, const LocalRegression& fit, Matrix queries,
+                           const OwnRows& own, Span<double> importance, double softness,
+                           int threads);
+
+}  // namespace condist

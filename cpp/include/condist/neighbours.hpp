@@ -1,0 +1,62 @@
+// Nearest-neighbour windows under a learned metric.
+#pragma once
+
+#include "condist/array.hpp"
+
+namespace condist {
+
+/// How a window weights its rows: by e^(-decay t) (1 - t) (1 + spike / (t + 1e-4)), where t is the
+/// squared distance over that of the farthest row.
+struct Metric {
+  /// Distance is the length of this square matrix times the gap; or just the matrix's diagonal.
+  Vector matrix;
+  double decay = 0, spike = 0;
+};
+
+/// A loss summed over queries, with its derivatives.
+struct Gradient {
+  double loss = 0, decay = 0, spike = 0;
+  Vector form;   ///< By the quadratic form A'A of the metric's matrix A, in the same layout.
+  Vector other;  ///< By the estimator's own parameters.
+};
+
+/// Rows in single precision, each its coordinates, its weight and then values, in a k-d tree.
+class Cloud {
+ public:
+  Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vector& metric, int threads);
+
+  Index size() const { return size_; }
+  Index dimensions() const { return dimensions_; }
+  Index values() const { return width_ - dimensions_ - 1; }
+  /// The stored row at a position of the tree's order, and its place among the given rows.
+  const float* row(Index position) const { return rows_.data() + position * width_; }
+  Index given(Index position) const { return given_[position]; }
+
+  struct Search {
+    std::vector<float> point, distances, positions;
+    Index count = 0, wanted = 0;
+    float bound = 0;
+    Index position(Index i) const;
+  };
+  /// Finds the `wanted` nearest rows, or all if there are fewer.
+  void find(const double* query, Index wanted, Search& search) const;
+  /// An order of the queries in which consecutive ones need the same rows.
+  std::vector<Index> local_order(Matrix queries, int threads) const;
+
+ private:
+  void transform(const double* point, float* out) const;
+  Index first_pack(Index node, int level) const;
+  float box_distance(Index node, const float* point) const;
+  void descend(Index node, int level, Search& search) const;
+  void scan(Index first, Index last, Search& search) const;
+
+  Index size_, dimensions_, width_, padded_, packs_;
+  int depth_ = 0;
+  Vector metric_;
+  std::vector<Index> given_;
+  std::vector<float> rows_;
+  std::vector<float> leaves_;  // Per pack of rows: each transformed coordinate, then the positions.
+  std::vector<float> boxes_;   // Per node, numbered as in a heap: the lows, then the highs.
+};
+
+}  // namespace condist

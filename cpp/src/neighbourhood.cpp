@@ -1,0 +1,132 @@
+#include "neighbourhood.hpp"
+
+#include <algorithm>
+
+#include "condist/parallel.hpp"
+#include "gram.hpp"
+#include "simd.hpp"
+
+namespace condist {
+namespace {
+
+using namespace simd;
+
+// The window ends just past its farthest row, so rows that are all equally far keep some weight.
+constexpr double kOvershoot = 1.002;
+constexpr double kSpikeWidth = 1e-4;
+
+}  // namespace
+
+void check_metric(const Cloud& cloud, const Metric& metric, Matrix queries, Index neighbours) {
+  const Index d = cloud.dimensions();
+  require(queries.cols == d, "the queries do not match the cloud");
+  require(length(metric.matrix) == d || length(metric.matrix) == d * d,
+          "the metric does not match the cloud");
+  require(neighbours > 0 && metric.decay >= 0 && metric.spike >= 0, "the window is not valid");
+}
+
+void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
+                         const Metric& metric) {
+  cloud.find(query, wanted, search_);
+  const Index d = dimensions_ = cloud.dimensions(), size = search_.count;
+  const Index width = d + 1 + cloud.values();
+  rows.resize(width, size);
+  double* const first = rows[0];
+  const Index stride = rows[1] - first;
+  for (Index i = 0; i < size; i += kWidth) {
+    const float* from[kWidth];
+    unroll<kWidth>([&](auto k) { from[k] = cloud.row(search_.position(std::min(i + k, size - 1))); });
+    for (Index j = 0; j < width; ++j) {
+      const double origin = j < d ? static_cast<float>(query[j]) : 0.0;
+      store(first + j * stride + i, widen_lanes(from, j) - origin);
+    }
+  }
+  rows.clear_padding();
+
+  work_.resize(kWork, size);
+  const bool diagonal = length(metric.matrix) == d;
+  const double* const matrix = metric.matrix.data();
+  for (Index i = 0; i < size; i += 4 * kWidth) {
+    Pack total[4] = {};
+    for (Index a = 0; a < d; ++a) {
+      Pack part[4] = {};
+      for (Index b = diagonal ? a : 0; b < (diagonal ? a + 1 : d); ++b) {
+        const double factor = matrix[diagonal ? a : a * d + b];
+        unroll<4>([&](auto k) { part[k] += factor * load(first + b * stride + i + k * kWidth); });
+      }
+      unroll<4>([&](auto k) { total[k] += part[k] * part[k]; });
+    }
+    unroll<4>([&](auto k) { store(work_[kDistance] + i + k * kWidth, total[k]); });
+  }
+  farthest_ = 0;
+  double reach = 0;
+  for (Index i = 0; i < size; ++i) {
+    if (work_[kDistance][i] > reach) reach = work_[kDistance][farthest_ = i];
+  }
+  inverse_reach_ = 1 / (kOvershoot * reach + 1e-30);
+}
+
+void Neighbourhood::weigh(const Metric& metric) {
+  for (Index i = 0; i < size(); i += kWidth) {
+    const Pack t = load(work_[kDistance] + i) * inverse_reach_;
+    const Pack fading = load(own_weight() + i) * exp(-metric.decay * t);
+    store(work_[kFading] + i, fading);
+    store(work_[kWeight] + i, fading * (1.0 - t) * (1.0 + metric.spike / (t + kSpikeWidth)));
+  }
+}
+
+void Neighbourhood::propagate(double* by_weight, const Metric& metric, Gradient& gradient) {
+  Pack by_decay{}, by_spike{}, by_reach{};
+  for (Index i = 0; i < size(); i += kWidth) {
+    const Pack t = load(work_[kDistance] + i) * inverse_reach_, peak = 1.0 / (t + kSpikeWidth);
+    const Pack pull = load(by_weight + i) * load(work_[kFading] + i);
+    const Pack lift = 1.0 + metric.spike * peak, taper = 1.0 - t;
+    by_decay -= pull * taper * lift * t;
+    by_spike += pull * taper * peak;
+    const Pack by_t = -pull * (lift * (metric.decay * taper + 1.0) + taper * metric.spike * peak * peak);
+    by_reach -= by_t * t;
+    store(by_weight + i, by_t * inverse_reach_);
+  }
+  gradient.decay += sum(by_decay);
+  gradient.spike += sum(by_spike);
+  by_weight[farthest_] += sum(by_reach) * inverse_reach_ * kOvershoot;
+
+  const Index d = dimensions_;
+  if (length(metric.matrix) > d) {
+    columns_.resize(d);
+    for (Index a = 0; a < d; ++a) columns_[a] = rows[a];
+    return add_gram(columns_, by_weight, size(), gradient.form.data(), d);
+  }
+  for (Index a = 0; a < d; ++a) {
+    Pack total{};
+    for (Index i = 0; i < size(); i += kWidth) {
+      total += load(by_weight + i) * load(rows[a] + i) * load(rows[a] + i);
+    }
+    gradient.form[a] += sum(total);
+  }
+}
+
+Gradient sum_gradients(Index queries, const Metric& metric, Index dimensions, Index others,
+                       int threads, const std::function<void(Index, int, Gradient&)>& add) {
+  constexpr Index block = 4;
+  Gradient total{0, 0, 0, Vector(metric.matrix.size()), Vector(others)};
+  std::vector<Gradient> parts((queries + block - 1) / block);
+  parallel_blocks(queries, block, threads, [&](Index first, Index last, int worker) {
+    Gradient part = total;
+    for (Index query = first; query < last; ++query) add(query, worker, part);
+    parts[first / block] = std::move(part);
+  });
+  for (const Gradient& part : parts) {
+    total.loss += part.loss;
+    total.decay += part.decay;
+    total.spike += part.spike;
+    for (Index k = 0; k < length(part.form); ++k) total.form[k] += part.form[k];
+    for (Index k = 0; k < others; ++k) total.other[k] += part.other[k];
+  }
+  for (Index a = 0; length(total.form) > dimensions && a < dimensions; ++a) {
+    for (Index b = 0; b < a; ++b) total.form[b * dimensions + a] = total.form[a * dimensions + b];
+  }
+  return total;
+}
+
+}  // namespace condist
