@@ -3,6 +3,7 @@
 // GCC 12 warns about the deliberately undefined registers in its own AVX-512 headers.
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
