@@ -1,13 +1,19 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.25)
 project(condist VERSION 0.1.0 LANGUAGES CXX)
 
 option(CONDIST_PYTHON "Build the Python extension modules" ${SKBUILD})
 option(CONDIST_OPENMP "Use OpenMP where it is safe; otherwise std::thread" ON)
+option(CONDIST_SCALAR "Do without vector types, as MSVC must" OFF)
 option(CONDIST_WERROR "Treat warnings as errors" OFF)
+option(CONDIST_SANITIZE "Use the address and undefined-behaviour sanitizers" OFF)
+option(CONDIST_TESTS "Build the C++ unit tests, with GoogleTest" OFF)
+option(CONDIST_BENCHMARKS "Build the C++ benchmarks, with Google Benchmark" OFF)
+set(CONDIST_ISA baseline CACHE STRING
+    "Instruction set of the C++ library: baseline, avx2, avx512 or native")
 set(CONDIST_VARIANTS "" CACHE STRING
     "Instruction sets of the Python core: baseline, avx2, avx512. Empty builds all that apply.")
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
@@ -40,6 +46,14 @@ endif()
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+set(flags_native -march=native)
+
+if(CONDIST_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 function(condist_configure target variant)
   if(NOT DEFINED flags_${variant})
@@ -49,8 +63,14 @@ function(condist_configure target variant)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
     COMPILE_WARNING_AS_ERROR ${CONDIST_WERROR})
-  if(NOT MSVC)
+  if(MSVC)
+    # The older lambda processor cannot use a generic lambda's argument as a constant.
+    target_compile_options(${target} PRIVATE /permissive- /Zc:lambda /bigobj /utf-8)
+  else()
     target_compile_options(${target} PRIVATE ${flags_${variant}} -Wall -Wextra -fno-math-errno)
+  endif()
+  if(CONDIST_SCALAR)
+    target_compile_definitions(${target} PRIVATE CONDIST_SCALAR)
   endif()
 endfunction()
 
@@ -67,7 +87,7 @@ if(CONDIST_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
   if(NOT CONDIST_VARIANTS)
     set(CONDIST_VARIANTS baseline)
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC AND NOT CONDIST_SCALAR
        AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
       list(APPEND CONDIST_VARIANTS avx2 avx512)
     endif()
@@ -94,4 +114,29 @@ if(CONDIST_PYTHON)
   python_add_library(_cpu MODULE WITH_SOABI cpp/bindings/cpu.cpp)
   condist_configure(_cpu baseline)
   install(TARGETS _cpu DESTINATION condist)
+  return()
+endif()
+
+condist_add_library(condist ${CONDIST_ISA})
+add_library(condist::condist ALIAS condist)
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/condist)
+configure_file(cpp/condistConfig.cmake.in condistConfig.cmake @ONLY)
+write_basic_package_version_file(condistConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS condist EXPORT condistTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT condistTargets NAMESPACE condist:: DESTINATION ${package_dir})
+install(DIRECTORY cpp/include/condist TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/condistConfig.cmake
+              ${PROJECT_BINARY_DIR}/condistConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES LICENSE NOTICES.md TYPE DOC)
+install(DIRECTORY licenses TYPE DOC)
+
+if(CONDIST_TESTS)
+  enable_testing()
+  add_subdirectory(cpp/tests)
+endif()
+if(CONDIST_BENCHMARKS)
+  add_subdirectory(bench/cpp)
 endif()

@@ -1,0 +1,7 @@
+find_package(benchmark REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(condist_bench ${sources})
+condist_configure(condist_bench ${CONDIST_ISA})
+target_include_directories(condist_bench PRIVATE ${PROJECT_SOURCE_DIR}/cpp/tests)
+target_link_libraries(condist_bench PRIVATE condist::condist benchmark::benchmark_main)
+add_custom_target(run_benchmarks COMMAND condist_bench USES_TERMINAL)

@@ -1,0 +1,7 @@
+find_package(GTest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(condist_tests ${sources})
+condist_configure(condist_tests ${CONDIST_ISA})
+target_include_directories(condist_tests PRIVATE ../src)
+target_link_libraries(condist_tests PRIVATE condist::condist GTest::gtest_main)
+add_test(NAME unit COMMAND condist_tests)
