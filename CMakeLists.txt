@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(condist VERSION 0.1.0 LANGUAGES CXX)
 
-option(CONDIST_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(CONDIST_PYTHON "Build the Python extension modules instead of the C++ package" OFF)
 option(CONDIST_OPENMP "Use OpenMP where it is safe; otherwise std::thread" ON)
 option(CONDIST_SCALAR "Do without vector types, as MSVC must" OFF)
 option(CONDIST_WERROR "Treat warnings as errors" OFF)
