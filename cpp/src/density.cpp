@@ -3,14 +3,19 @@
 #include <algorithm>
 
 #include "condist/parallel.hpp"
+#include "density_search.hpp"
 #include "kernel_math.hpp"
-#include "kernel_sums.hpp"
-#include "widening.hpp"
 
 namespace condist {
 
-Flags periodic_density(const Rows& rows, Matrix queries, Matrix points,
-                       const DensityOptions& options, double* out) {
+DensitySearch::DensitySearch(const Rows& rows, Matrix queries, Matrix points,
+                             const DensityOptions& options)
+    : sorted(rows, points, options),
+      width(options.grid ? points.rows : 1),
+      boxes(rows, queries, options.bandwidth_x),
+      widening(boxes, 0, options.min_density > 0),
+      valid(queries.rows),
+      options_(options) {
   require(rows.numeric() == rows.covariates(), "the density takes numeric columns only");
   require(options.grid || points.rows == queries.rows, "there must be one point per query");
   require(length(options.bandwidth_y) == rows.responses(), "y needs one bandwidth per column");
@@ -23,44 +28,42 @@ Flags periodic_density(const Rows& rows, Matrix queries, Matrix points,
             "a bandwidth of y is out of range");
     log_scale_y += log_height - std::log(h);
   }
-  const double scale_y = std::exp(log_scale_y);
-  const double log_scale_x = rows.numeric() * log_height - std::log(rows.total_weight());
+  scale_y_ = std::exp(log_scale_y);
+  log_scale_x_ = rows.numeric() * log_height - std::log(rows.total_weight());
+}
 
-  const DensityPoints sorted(rows, points, options);
-  const Index width = options.grid ? points.rows : 1;
-  Boxes boxes(rows, queries, options.bandwidth_x);
-  Widening widening(boxes, 0, options.min_density > 0);
-  Flags valid(queries.rows);
+void DensitySearch::decide(Index query, double below, const double* numerators, double* out) {
+  bool passes = below > 0;
+  if (passes && widening.applies_threshold(query)) {
+    // The margin lets a density that equals the bound pass, despite the logarithms' rounding.
+    passes = below * std::exp(log_scale_x_ - boxes.log_volume(query)) >=
+             options_.min_density / 2 * (1 - 1e-13);
+  }
+  valid[query] = passes && widening.first_try(query);
+  if (!passes && options_.fallback == Fallback::widen && widening.retry(query, below)) return;
+
+  double* const answers = out + query * width;
+  const double failed = options_.fallback == Fallback::zero ? 0.0 : std::nan("");
+  const double scale = scale_y_, ceiling = options_.max_density;
+  for (Index k = 0; k < width; ++k) {
+    const double density = numerators[k] > 0 ? numerators[k] / below * scale : 0.0;
+    answers[options_.grid ? sorted.order[k] : 0] = passes ? std::min(density, ceiling) : failed;
+  }
+}
+
+Flags periodic_density(const Rows& rows, Matrix queries, Matrix points,
+                       const DensityOptions& options, double* out) {
+  DensitySearch search(rows, queries, points, options);
   PerWorker<KernelSums> workers(options.threads);
-
   const auto visit = [&](Span<Index> tile, const Columns& candidates, int worker) {
     KernelSums& sums = workers[worker];
-    sums.compute(boxes, tile, candidates, sorted, options);
+    sums.compute(search.boxes, tile, candidates, search.sorted, options);
     for (Index t = 0; t < tile.size(); ++t) {
-      const Index query = tile[t];
-      const double below = sums.denominators[t];
-      bool passes = below > 0;
-      if (passes && widening.applies_threshold(query)) {
-        // The margin lets a density that equals the bound pass, despite the logarithms' rounding.
-        passes = below * std::exp(log_scale_x - boxes.log_volume(query)) >=
-                 options.min_density / 2 * (1 - 1e-13);
-      }
-      valid[query] = passes && widening.first_try(query);
-      if (!passes && options.fallback == Fallback::widen && widening.retry(query, below)) continue;
-
-      double* const answers = out + query * width;
-      const double failed = options.fallback == Fallback::zero ? 0.0 : std::nan("");
-      for (Index k = 0; k < width; ++k) {
-        const double above = sums.numerators[t * sums.width + k];
-        const double density = above > 0 ? above / below * scale_y : 0.0;
-        answers[options.grid ? sorted.order[k] : 0] =
-            passes ? std::min(density, options.max_density) : failed;
-      }
+      search.decide(tile[t], sums.denominators[t], &sums.numerators[t * sums.width], out);
     }
   };
-  // A grid's tiles share the kernel of the response as well, so they pay to be larger.
-  widening.run(all_of(queries.rows), options.grid ? 2 : 1, options.threads, visit);
-  return valid;
+  search.widening.run(all_of(queries.rows), search.sharing(), options.threads, visit);
+  return std::move(search.valid);
 }
 
 }  // namespace condist

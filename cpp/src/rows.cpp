@@ -19,6 +19,20 @@ Vector periods_of(const Vector& given, Index columns) {
 
 }  // namespace
 
+void Totals::merge(const Totals& other) {
+  require(other.low.size() == low.size() && other.high.size() == high.size(),
+          "partitions must have the same columns");
+  if (const double most = std::max(heaviest, other.heaviest); most > 0) {
+    relative_total =
+        relative_total * (heaviest / most) + other.relative_total * (other.heaviest / most);
+    heaviest = most;
+  }
+  size += other.size;
+  counted = counted && other.counted;
+  for (Index j = 0; j < length(low); ++j) low[j] = std::min(low[j], other.low[j]);
+  for (Index j = 0; j < length(high); ++j) high[j] = std::max(high[j], other.high[j]);
+}
+
 Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
     : period_(periods_of(options.period, x.cols - options.categorical)),
       period_y_(periods_of(options.period_y, y.cols)),
@@ -32,18 +46,19 @@ Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
   require(!weighted_ || weight.size() == x.rows, "there must be one weight per row");
 
   std::vector<Index> kept;
-  double heaviest = 0;
+  Totals& all = totals_;
   for (Index i = 0; i < weight.size(); ++i) {
     if (!(weight[i] > 0)) continue;
     kept.push_back(i);
-    heaviest = std::max(heaviest, weight[i]);
-    counted_ = counted_ && weight[i] < 0x1p53 && weight[i] == std::floor(weight[i]);
+    all.heaviest = std::max(all.heaviest, weight[i]);
+    all.counted = all.counted && weight[i] < 0x1p53 && weight[i] == std::floor(weight[i]);
   }
-  const Index size = weighted_ ? length(kept) : x.rows;
-  require(size > 0, "there must be a row of positive weight");
-  double relative_total = 0;
-  for (const Index i : kept) relative_total += weight[i] / heaviest;
-  total_weight_ = weighted_ && counted_ ? std::round(relative_total * heaviest) : size;
+  const Index size = all.size = weighted_ ? length(kept) : x.rows;
+  for (const Index i : kept) all.relative_total += weight[i] / all.heaviest;
+  if (options.whole) all = *options.whole;
+  require(all.size > 0, "there must be a row of positive weight");
+  total_weight_ =
+      all.heaviest > 0 && all.counted ? std::round(all.relative_total * all.heaviest) : all.size;
 
   const auto source = [&](Index i) { return weighted_ ? kept[i] : i; };
   Sorter sorter;
@@ -81,17 +96,20 @@ Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
     }
     if (weighted_) {
       fill(weight_column(), [&](Index i) {
-        return counted_ ? weight[i] : weight[i] / heaviest * (size / relative_total);
+        return all.counted ? weight[i] : weight[i] / all.heaviest * (all.size / all.relative_total);
       });
     }
     if (numbered_) fill(number_column(), [](Index i) { return static_cast<double>(i); });
   });
 
-  low_.assign(d, infinity);
-  high_.assign(d, -infinity);
+  if (!options.whole) {
+    all.low.assign(d, infinity);
+    all.high.assign(d, -infinity);
+  }
+  require(length(all.low) == d && length(all.high) == d, "the totals must have the columns of x");
   for (Index k = 0; k < threads * d; ++k) {
-    low_[k % d] = std::min(low_[k % d], lows[k]);
-    high_[k % d] = std::max(high_[k % d], highs[k]);
+    all.low[k % d] = std::min(all.low[k % d], lows[k]);
+    all.high[k % d] = std::max(all.high[k % d], highs[k]);
   }
 }
 

@@ -48,9 +48,15 @@ bool Widening::retry(Index query, double share) {
 }
 
 void Widening::run(std::vector<Index> queries, int sharing, int threads, const TileVisitor& visit) {
+  run(std::move(queries),
+      [&](std::vector<Index>& left) { for_each_tile(boxes_, left, sharing, threads, visit); });
+}
+
+void Widening::run(std::vector<Index> queries,
+                   const std::function<void(std::vector<Index>&)>& round) {
   while (!queries.empty()) {
     for (const Index query : queries) stages_[query].pending = false;
-    for_each_tile(boxes_, queries, sharing, threads, visit);
+    round(queries);
     const auto done = [&](Index query) { return !stages_[query].pending; };
     queries.erase(std::remove_if(queries.begin(), queries.end(), done), queries.end());
   }

@@ -23,6 +23,8 @@ class Widening {
 
   /// Visits the queries tile by tile, and again those that were given another try.
   void run(std::vector<Index> queries, int sharing, int threads, const TileVisitor& visit);
+  /// The same, with each round of tries left to `round`, which may reorder its queries.
+  void run(std::vector<Index> queries, const std::function<void(std::vector<Index>&)>& round);
 
  private:
   struct Stage {

@@ -93,66 +93,84 @@ double WindowFit::apply(const Rows& all, const Basis& basis) {
   return sum(noise);
 }
 
+WindowSearch::WindowSearch(const Rows& rows, Matrix queries, const LpOptions& options,
+                           bool min_eigenvalue)
+    : basis(rows.numeric(), options.degree, rows.numeric()),
+      boxes(rows, queries, options.bandwidth),
+      widening(boxes, options.degree, options.threshold.has_value()),
+      options_(options),
+      min_eigenvalue_(min_eigenvalue),
+      tries_(queries.rows) {
+  require(length(options.mismatch) == rows.covariates() - rows.numeric(),
+          "there must be one mismatch weight per categorical column");
+  require(options.threads > 0, "threads must be positive");
+}
+
+bool WindowSearch::solve(Index query, Vector& gram, WindowFit& fit) {
+  const bool first = widening.first_try(query), thresholded = widening.applies_threshold(query);
+  const double mass = tries_[query].mass = gram[0];
+  double least = 0;
+  if (mass > 0 && (thresholded || (first && min_eigenvalue_))) {
+    least = fit.min_eigenvalue(basis, terms(query), gram, boxes.rows().total_weight(),
+                               boxes.log_volume(query));
+  }
+  if (first) {
+    tries_[query].first_eigenvalue = least;
+    tries_[query].reached = mass > 0;
+  }
+  return !sparse(query) && !(thresholded && least < *options_.threshold) &&
+         fit.solve(boxes, query, basis, terms(query), gram);
+}
+
+std::optional<WindowSearch::Verdict> WindowSearch::decide(Index query, bool solved, double noise,
+                                                          Index size) {
+  // A query on a row, with no more rows than terms, has a noise of exactly 1.
+  constexpr double max_noise = 1 + 1e-9;
+  const bool passes = solved && (widening.applies_threshold(query) || noise <= max_noise);
+  if (!passes && options_.fallback == Fallback::widen) {
+    const double share =
+        sparse(query) ? tries_[query].mass / options_.min_rows : size / (2.0 * terms(query));
+    if (widening.retry(query, share)) return std::nullopt;
+  }
+  // Growing to min_rows is part of the estimator, so only a window that found nothing is flagged.
+  const bool as_asked = options_.min_rows > 0
+                            ? tries_[query].reached && terms(query) == basis.terms()
+                            : widening.first_try(query);
+  return Verdict{passes, passes && as_asked};
+}
+
 void for_each_window(const Rows& rows, Matrix queries, std::vector<Index> chosen,
                      const LpOptions& options, const WindowExtras& extras,
                      const WindowVisitor& visit) {
-  require(length(options.mismatch) == rows.covariates() - rows.numeric(),
-          "there must be one mismatch weight per categorical column");
   require(extras.own_number.empty() || rows.numbered(), "leaving rows out needs numbered rows");
-  require(options.threads > 0, "threads must be positive");
-  // A query on a row, with no more rows than terms, has a noise of exactly 1.
-  constexpr double max_noise = 1 + 1e-9;
-  const Basis basis(rows.numeric(), options.degree, rows.numeric());
-  Boxes boxes(rows, queries, options.bandwidth);
-  Widening widening(boxes, options.degree, options.threshold.has_value());
-  Vector first_eigenvalue(queries.rows);
-  Flags reached(queries.rows);
+  WindowSearch search(rows, queries, options, extras.min_eigenvalue);
+  const Basis& basis = search.basis;
   PerWorker<WindowFit> fits(options.threads);
 
   const auto try_window = [&](Index query, const Columns& candidates, int worker) {
     WindowFit& fit = fits[worker];
-    fit.gather(boxes, query, queries[query] + rows.numeric(), candidates, options);
+    fit.gather(search.boxes, query, queries[query] + rows.numeric(), candidates, options);
     if (!extras.own_number.empty()) {
       fit.leave_out(rows, extras.own_number[query], extras.own_share[query]);
     }
-    const bool first = widening.first_try(query), thresholded = widening.applies_threshold(query);
-    const Index terms = basis.terms(widening.degree(query));
-    Vector& gram = fit.gram(basis, terms);
-    const double mass = gram[0];
-
-    double least = 0;
-    if (mass > 0 && (thresholded || (first && extras.min_eigenvalue))) {
-      least = fit.min_eigenvalue(basis, terms, gram, rows.total_weight(), boxes.log_volume(query));
+    const bool solved = search.solve(query, fit.gram(basis, search.terms(query)), fit);
+    const double noise = solved ? fit.apply(rows, basis) : 0.0;
+    if (const auto verdict = search.decide(query, solved, noise, fit.rows.size())) {
+      visit(query,
+            {verdict->passes ? &fit.rows : nullptr, fit.weight(), 1 / noise,
+             search.first_eigenvalue(query), verdict->valid},
+            worker);
     }
-    if (first) {
-      first_eigenvalue[query] = least;
-      reached[query] = mass > 0;
-    }
-    const bool sparse = mass < options.min_rows && !widening.widest(query);
-    bool passes = !sparse && !(thresholded && least < *options.threshold) &&
-                  fit.solve(boxes, query, basis, terms, gram);
-    const double noise = passes ? fit.apply(rows, basis) : 0.0;
-    passes = passes && (thresholded || noise <= max_noise);
-
-    if (!passes && options.fallback == Fallback::widen) {
-      const double share = sparse ? mass / options.min_rows : fit.rows.size() / (2.0 * terms);
-      if (widening.retry(query, share)) return;
-    }
-    // Growing to min_rows is part of the estimator, so only a window that found nothing is flagged.
-    const bool as_asked = options.min_rows > 0 ? reached[query] && terms == basis.terms() : first;
-    visit(query,
-          {passes ? &fit.rows : nullptr, fit.weight(), 1 / noise, first_eigenvalue[query],
-           passes && as_asked},
-          worker);
   };
-  widening.run(std::move(chosen), 1, options.threads,
-               [&](Span<Index> tile, const Columns& candidates, int worker) {
-                 const bool slow = candidates.size() * basis.terms() > 100000 || basis.terms() > 30;
-                 for (const Index query : tile) {
-                   if (slow) checkpoint();
-                   try_window(query, candidates, worker);
-                 }
-               });
+  search.widening.run(std::move(chosen), 1, options.threads,
+                      [&](Span<Index> tile, const Columns& candidates, int worker) {
+                        const bool slow =
+                            candidates.size() * basis.terms() > 100000 || basis.terms() > 30;
+                        for (const Index query : tile) {
+                          if (slow) checkpoint();
+                          try_window(query, candidates, worker);
+                        }
+                      });
 }
 
 }  // namespace condist

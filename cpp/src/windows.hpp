@@ -63,4 +63,39 @@ class WindowFit {
   Vector gram_, factors_;
 };
 
+/// Whether each query's window passes, fails or is tried again. It sees only sums over the rows.
+class WindowSearch {
+ public:
+  struct Verdict {
+    bool passes, valid;
+  };
+
+  WindowSearch(const Rows& rows, Matrix queries, const LpOptions& options, bool min_eigenvalue);
+
+  Index terms(Index query) const { return basis.terms(widening.degree(query)); }
+  /// Tests a try's Gram matrix, and if it passes leaves the weight polynomial in `fit`.
+  bool solve(Index query, Vector& gram, WindowFit& fit);
+  /// Ends a try of `size` rows, or returns nothing if the query gets another. `noise` is the result
+  /// of WindowFit::apply, and is read only for a solved window with no threshold.
+  std::optional<Verdict> decide(Index query, bool solved, double noise, Index size);
+  double first_eigenvalue(Index query) const { return tries_[query].first_eigenvalue; }
+
+  const Basis basis;
+  Boxes boxes;
+  Widening widening;
+
+ private:
+  struct Tries {
+    double mass = 0, first_eigenvalue = 0;
+    bool reached = false;
+  };
+  bool sparse(Index query) const {
+    return tries_[query].mass < options_.min_rows && !widening.widest(query);
+  }
+
+  const LpOptions& options_;
+  bool min_eigenvalue_;
+  std::vector<Tries> tries_;
+};
+
 }  // namespace condist

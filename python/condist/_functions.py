@@ -68,6 +68,59 @@ def lp_options(
     )
 
 
+def density_options(
+    period_x: Floats,
+    period_y: Floats,
+    bandwidth_x: ArrayLike,
+    bandwidth_y: ArrayLike,
+    kernel: str,
+    min_density: float,
+    max_density: float,
+    grid: bool,
+    fallback: str,
+    threads: int,
+) -> core.DensityOptions:
+    def widths(value: ArrayLike, name: str, period: Floats) -> Floats:
+        return check.within_periods(check.widths(value, name, len(period)), period, name)
+
+    return core.DensityOptions(
+        widths(bandwidth_x, "bandwidth_x", period_x),
+        widths(bandwidth_y, "bandwidth_y", period_y),
+        check.option(kernel, "kernel", check.KERNELS),
+        check.positive(min_density, "min_density", or_zero=True),
+        check.positive(max_density, "max_density", or_infinite=True),
+        grid,
+        check.option(fallback, "fallback", check.FALLBACKS),
+        threads,
+    )
+
+
+def scalar_response(columns: int) -> None:
+    if columns != 1:
+        raise ValueError(f"y must have one column, not {columns}")
+
+
+def cdf_points(t: ArrayLike, queries: int) -> Floats:
+    points = check.flat(check.not_nan(t, "t"), "t")
+    check.output_size("t", queries, len(points))
+    return points
+
+
+def quantile_levels(levels: ArrayLike, queries: int) -> Floats:
+    asked = check.flat(check.probabilities(levels, "levels"), "levels")
+    check.output_size("levels", queries, len(asked))
+    return asked
+
+
+def density_points(y_query: ArrayLike, columns: int, queries: int, grid: bool) -> Floats:
+    points = check.table(y_query, "y_query", like=("y", columns))
+    if check.flag(grid, "grid"):
+        check.output_size("y_query", queries, len(points))
+    else:
+        check.same_rows(points, "y_query", queries, "x_query, unless grid=True")
+    return points
+
+
 class _Problem:
     """The checked arguments that the local polynomial functions share."""
 
@@ -97,8 +150,7 @@ class _Problem:
     def rows(self, y: ArrayLike, *, ranked: bool = True) -> core.Rows:
         response = check.table(y, "y")
         check.same_rows(response, "y", len(self.x), "x")
-        if response.shape[1] != 1:
-            raise ValueError(f"y must have one column, not {response.shape[1]}")
+        scalar_response(response.shape[1])
         return core.Rows(
             self.x, response, self.weight, self.period, sorted=ranked, threads=self.threads
         )
@@ -199,8 +251,7 @@ def lp_cdf(
     p = _Problem(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
-    points = check.flat(check.not_nan(t, "t"), "t")
-    check.output_size("t", len(p.queries), len(points))
+    points = cdf_points(t, len(p.queries))
     monotone = check.flag(monotone, "monotone")
     values, valid = core.lp_cdf(p.rows(y), p.queries, points, monotone, p.options)
     warn_of_failures(valid, fallback)
@@ -230,8 +281,7 @@ def lp_quantile(
     p = _Problem(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
-    asked = check.flat(check.probabilities(levels, "levels"), "levels")
-    check.output_size("levels", len(p.queries), len(asked))
+    asked = quantile_levels(levels, len(p.queries))
     quantiles, valid = core.lp_quantile(p.rows(y), p.queries, asked[None], p.options)
     warn_of_failures(valid, fallback)
     return quantiles
@@ -314,24 +364,22 @@ def periodic_density(
     (n, d), q = covariates.shape, responses.shape[1]
     check.same_rows(responses, "y", n, "x")
     queries = check.table(x_query, "x_query", like=("x", d))
-    points = check.table(y_query, "y_query", like=("y", q))
-    if check.flag(grid, "grid"):
-        check.output_size("y_query", len(queries), len(points))
-    else:
-        check.same_rows(points, "y_query", len(queries), "x_query, unless grid=True")
+    points = density_points(y_query, q, len(queries), grid)
     x_period, y_period = (
         check.periods(period_x, "period_x", d),
         check.periods(period_y, "period_y", q),
     )
     threads = thread_count(n_jobs)
-    options = core.DensityOptions(
-        check.within_periods(check.widths(bandwidth_x, "bandwidth_x", d), x_period, "bandwidth_x"),
-        check.within_periods(check.widths(bandwidth_y, "bandwidth_y", q), y_period, "bandwidth_y"),
-        check.option(kernel, "kernel", check.KERNELS),
-        check.positive(min_density, "min_density", or_zero=True),
-        check.positive(max_density, "max_density", or_infinite=True),
+    options = density_options(
+        x_period,
+        y_period,
+        bandwidth_x,
+        bandwidth_y,
+        kernel,
+        min_density,
+        max_density,
         grid,
-        check.option(fallback, "fallback", check.FALLBACKS),
+        fallback,
         threads,
     )
     weight = check.sample_weight(sample_weight, n)

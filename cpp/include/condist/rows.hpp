@@ -4,6 +4,18 @@
 
 namespace condist {
 
+/// What every partition of a table must know about the whole, from its rows of positive weight.
+struct Totals {
+  Index size = 0;
+  double heaviest = 0;
+  double relative_total = 0;  ///< The sum of the weights over the heaviest, or 0 without weights.
+  bool counted = true;
+  Vector low, high;
+
+  /// Adds another partition's rows.
+  void merge(const Totals& other);
+};
+
 /// Training rows, copied into columns and sorted by the first response, so that every subset of
 /// them is sorted too. Rows of weight zero are dropped.
 class Rows {
@@ -16,6 +28,8 @@ class Rows {
     Index categorical = 0;  ///< How many of the last columns of x hold category codes.
     bool sorted = true;     ///< False keeps the given order, for sums that need no ranks.
     bool numbered = false;  ///< Whether to carry each row's position in the input.
+    /// For a partition, which may be empty: the table's totals, which scale and bound it.
+    const Totals* whole = nullptr;
   };
 
   Rows(Matrix x, Matrix y, const Options& options, int threads = 1);
@@ -33,19 +47,21 @@ class Rows {
   bool numbered() const { return numbered_; }
   bool sorted() const { return sorted_; }
   /// Whether the stored weights count rows. If not, they average 1.
-  bool counted() const { return counted_; }
+  bool counted() const { return totals_.counted; }
   double total_weight() const { return total_weight_; }
+  const Totals& totals() const { return totals_; }
 
   double period(Index j) const { return period_[j]; }
   double period_y(Index j) const { return period_y_[j]; }
-  double low(Index j) const { return low_[j]; }
-  double high(Index j) const { return high_[j]; }
+  double low(Index j) const { return totals_.low[j]; }
+  double high(Index j) const { return totals_.high[j]; }
 
  private:
   Columns columns_;
-  Vector period_, period_y_, low_, high_;
+  Vector period_, period_y_;
+  Totals totals_;
   Index covariates_;
-  bool weighted_, numbered_, sorted_, counted_ = true;
+  bool weighted_, numbered_, sorted_;
   double total_weight_ = 0;
 };
 
