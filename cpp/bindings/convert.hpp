@@ -51,5 +51,6 @@ auto unlocked(Job job) {
 void bind_functions(py::module_& module);
 void bind_laws(py::module_& module);
 void bind_learning(py::module_& module);
+void bind_partitions(py::module_& module);
 
 }  // namespace condist::bindings

@@ -14,4 +14,5 @@ PYBIND11_MODULE(CONDIST_MODULE, module) {
   module.def("openmp_threads", &openmp_threads);
   module.def("set_core_budget", &set_core_budget);
   bindings::bind_functions(module);
+  bindings::bind_partitions(module);
 }
