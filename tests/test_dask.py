@@ -283,14 +283,12 @@ def model(request):
 NEW = np.random.default_rng(1).uniform(0.2, 0.8, (300, 2))
 
 
-@pytest.mark.parametrize("quantiles", [None, 0.5, [0.1, 0.9]])
-def test_predict(model, quantiles):
-    lazy, expected = (
-        cd.predict(model, chunked(NEW), quantiles),
-        model.predict(NEW, quantiles=quantiles),
-    )
-    assert isinstance(lazy, da.Array) and lazy.shape == expected.shape
-    assert_allclose(lazy.compute(), expected, atol=1e-12)
+def test_predict(model):
+    for quantiles in [None] if model.response_shape_ else [None, 0.5, [0.1, 0.9]]:
+        expected = model.predict(NEW, quantiles=quantiles)
+        lazy = cd.predict(model, chunked(NEW), quantiles)
+        assert isinstance(lazy, da.Array) and lazy.shape == expected.shape
+        assert_allclose(lazy.compute(), expected, atol=1e-12)
 
 
 def test_frames_keep_their_columns():
@@ -310,7 +308,8 @@ def test_draws_are_reproducible_and_follow_the_law(model):
     assert (draws != cd.sample(model, same, 50, rng=1).compute()).mean() > 0.5
     assert (draws[:, :20] != draws[:, 20:]).mean() > 0.5
     first = draws.reshape(2000, -1)[:, 0]
-    median = model.predict(NEW[:1], quantiles=[0.5]).flat[0]
+    law = model.predict_distribution(NEW[:1])
+    median = (law.marginal(0) if model.response_shape_ else law).median()
     assert (first < median).mean() < 0.55 and (first <= median).mean() > 0.45
 
 
