@@ -1,0 +1,1 @@
+"""The method behind `DistributionRegressor`; docs/method.md describes it."""
