@@ -68,8 +68,8 @@ void bind_curves(py::module_& module) {
 void bind_location(py::module_& module) {
   py::class_<LocalRegression>(module, "LocalRegression")
       .def(py::init([](const Metric& metric, Index neighbours, Index linear, Index curved,
-                       const Array& ridge) {
-        return LocalRegression{metric, neighbours, linear, curved, copy(ridge)};
+                       const Array& ridge, bool kriging) {
+        return LocalRegression{metric, neighbours, linear, curved, copy(ridge), kriging};
       }))
       .def("predict",
            [](const LocalRegression& fit, const Cloud& cloud, const Array& queries, int threads) {

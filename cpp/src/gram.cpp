@@ -104,15 +104,22 @@ void Design::expand(const Basis& basis, Index terms, const Columns& u, Index fir
 }
 
 void Design::gram(const Basis& basis, Index terms, const Columns& u, const double* weight,
-                  Vector& out, const std::vector<const double*>& extra) {
-  const Index order = terms + length(extra);
-  out.assign(order * order, 0.0);
+                  Vector& out) {
+  out.assign(terms * terms, 0.0);
   for (Index first = 0; first < u.size(); first += kBlock) {
     if (first % (64 * kBlock) == 63 * kBlock) checkpoint();
     const Index size = std::min(kBlock, u.size() - first);
     expand(basis, terms, u, first, size);
-    for (const double* column : extra) columns_.push_back(column + first);
-    add_gram(columns_, weight + first, size, out.data(), order);
+    add_gram(columns_, weight + first, size, out.data(), terms);
+  }
+}
+
+void Design::project(const Basis& basis, const Columns& u, const double* values, Vector& out) {
+  out.assign(basis.terms(), 0.0);
+  for (Index first = 0; first < u.size(); first += kBlock) {
+    const Index size = std::min(kBlock, u.size() - first);
+    expand(basis, basis.terms(), u, first, size);
+    for (Index a = 0; a < basis.terms(); ++a) out[a] += dot(columns_[a], values + first, size);
   }
 }
 

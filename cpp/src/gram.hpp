@@ -37,9 +37,10 @@ class Basis {
 /// Evaluates a basis on rows, a cache-sized block at a time.
 class Design {
  public:
-  /// The lower triangle of the Gram matrix of the first `terms` terms and the `extra` columns.
-  void gram(const Basis& basis, Index terms, const Columns& u, const double* weight, Vector& out,
-            const std::vector<const double*>& extra = {});
+  /// The lower triangle of the Gram matrix of the first `terms` terms.
+  void gram(const Basis& basis, Index terms, const Columns& u, const double* weight, Vector& out);
+  /// Each term's inner product with `values`, whose padding is zero.
+  void project(const Basis& basis, const Columns& u, const double* values, Vector& out);
   /// The polynomial with these coefficients at each row, times `weight` unless that is null.
   void evaluate(const Basis& basis, Span<double> coefficients, const Columns& u,
                 const double* weight, double* out);

@@ -18,10 +18,6 @@ constexpr double kNullEigenvalue = 1e-13;
 // The weights' sum misses 1 by the squared length of the unit vector's null component.
 constexpr double kNullComponent = 1e-12;
 
-// A row-major lower triangle is a column-major upper one.
-using Strided = Eigen::Map<Eigen::MatrixXd, 0, Eigen::OuterStride<>>;
-using ConstStrided = Eigen::Map<const Eigen::MatrixXd, 0, Eigen::OuterStride<>>;
-
 }  // namespace
 
 struct EigenSolver::State {
@@ -79,26 +75,11 @@ double EigenSolver::least_eigenvalue(const double* matrix, const Vector& scale) 
   return values[0] > rounding ? values[0] : 0.0;
 }
 
-bool cholesky(double* matrix, Index order, Index stride) {
-  Strided view(matrix, order, order, Eigen::OuterStride<>(stride));
-  // Eigen is fastest on a column-major lower triangle.
-  for (Index a = 0; a < order; ++a) {
-    for (Index b = 0; b < a; ++b) view(a, b) = view(b, a);
-  }
-  return Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(view).info() == Eigen::Success;
-}
-
-void cholesky_solve(const double* factor, Index order, Index stride, double* vector) {
-  const ConstStrided view(factor, order, order, Eigen::OuterStride<>(stride));
-  Eigen::Map<Eigen::VectorXd> solution(vector, order);
-  view.triangularView<Eigen::Lower>().solveInPlace(solution);
-  view.transpose().triangularView<Eigen::Upper>().solveInPlace(solution);
-}
-
 void invert(double* matrix, Index order) {
-  require(cholesky(matrix, order, order), "the matrix must be positive definite");
   Eigen::Map<Eigen::MatrixXd> view(matrix, order, order);
-  const Eigen::MatrixXd factor = view;
+  const Eigen::LLT<Eigen::MatrixXd> cholesky(view.transpose());
+  require(cholesky.info() == Eigen::Success, "the matrix must be positive definite");
+  const Eigen::MatrixXd& factor = cholesky.matrixLLT();
   // Each block of columns needs only the trailing corner of the factor, by symmetry.
   constexpr Index block = 64;
   for (Index first = 0; first < order; first += block) {

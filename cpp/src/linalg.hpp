@@ -22,10 +22,6 @@ class EigenSolver {
   std::unique_ptr<State> state_;
 };
 
-/// Replaces a positive definite matrix by its Cholesky factor, or returns false.
-bool cholesky(double* matrix, Index order, Index stride);
-/// Solves with a Cholesky factor, in place.
-void cholesky_solve(const double* factor, Index order, Index stride, double* vector);
 /// Replaces a positive definite matrix by its whole inverse.
 void invert(double* matrix, Index order);
 

@@ -44,6 +44,7 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
   rows.clear_padding();
 
   work_.resize(kWork, size);
+  scaled.resize(d, size);
   const bool diagonal = length(metric.matrix) == d;
   const double* const matrix = metric.matrix.data();
   for (Index i = 0; i < size; i += 4 * kWidth) {
@@ -54,7 +55,10 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
         const double factor = matrix[diagonal ? a : a * d + b];
         unroll<4>([&](auto k) { part[k] += factor * load(first + b * stride + i + k * kWidth); });
       }
-      unroll<4>([&](auto k) { total[k] += part[k] * part[k]; });
+      unroll<4>([&](auto k) {
+        total[k] += part[k] * part[k];
+        store(scaled[a] + i + k * kWidth, part[k]);
+      });
     }
     unroll<4>([&](auto k) { store(work_[kDistance] + i + k * kWidth, total[k]); });
   }

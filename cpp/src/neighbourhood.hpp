@@ -23,7 +23,8 @@ class Neighbourhood {
   double* weight() { return work_[kWeight]; }
   const double* squared_distance() const { return work_[kDistance]; }
 
-  Columns rows;  ///< Gaps from the query, then the cloud's other columns.
+  Columns rows;    ///< Gaps from the query, then the cloud's other columns.
+  Columns scaled;  ///< The gaps under the metric.
 
  private:
   enum Work { kDistance, kWeight, kFading, kWork };

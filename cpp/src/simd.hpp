@@ -93,6 +93,10 @@ CONDIST_INLINE Pack lanes_from(Index first) {
 
 #if CONDIST_PACK_BYTES
 CONDIST_INLINE Pack abs(Pack a) { return Pack(Bits(a) & INT64_MAX); }
+CONDIST_INLINE Pack sqrt(Pack a) {
+  for (Index lane = 0; lane < kWidth; ++lane) a[lane] = std::sqrt(a[lane]);
+  return a;
+}
 CONDIST_INLINE Index popcount(std::uint64_t bits) { return __builtin_popcountll(bits); }
 
 template <int Shift, int... Lane>
@@ -116,19 +120,21 @@ CONDIST_INLINE Pack scan(Pack a, Combine combine) {
 }
 CONDIST_INLINE Pack splat_last(Pack a) { return splat(a[kWidth - 1]); }
 
-/// e^x for x below 700, to 1e-15 relative.
+/// e^x for x below 700, to 1e-14 relative.
 CONDIST_INLINE Pack exp(Pack x) {
   constexpr double rounder = 0x1.8p52;
   x = max(x, splat(-700.0));
   const Pack shifted = x * 1.4426950408889634 + rounder, twos = shifted - rounder;
   const Pack r = x - twos * 0.693145751953125 - twos * 1.4286068203094173e-6;
-  Pack series = splat(1.0);
-#pragma GCC unroll 12
-  for (int k = 12; k > 0; --k) series = series * (r * (1.0 / k)) + 1.0;
+  double term = 1.0 / 39916800;
+  Pack series = splat(term);
+#pragma GCC unroll 11
+  for (int k = 11; k > 0; --k) series = series * r + (term *= k);
   return series * Pack(((Bits(shifted) + 1023) & 2047) << 52);
 }
 #else
 inline Pack abs(Pack a) { return std::fabs(a); }
+inline Pack sqrt(Pack a) { return std::sqrt(a); }
 inline Index popcount(std::uint64_t bits) {
   Index count = 0;
   for (; bits; bits &= bits - 1) ++count;

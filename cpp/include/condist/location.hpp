@@ -11,6 +11,9 @@ struct LocalRegression {
   Metric metric;
   Index neighbours = 0, linear = 0, curved = 0;
   Vector ridge;  ///< Per term after the constant: slopes, then pairs (0,0), (0,1), ..., (1,1), ...
+  /// Whether the polynomial's residuals are correlated, by (1 + r / (1 + decay)) e^-r at distance r
+  /// with a nugget of `spike`, instead of independent and weighted by distance. Needs curved = 0.
+  bool kriging = false;
 };
 
 /// Queries that are part of the cloud: each is `weight` of the given row `row`, with `values`.

@@ -106,24 +106,32 @@ class Learner:
         n, c = self.n, self.coordinates
         steps = k("steps", 50)
         batch = int(np.clip(k("batch", 2.5) * math.sqrt(n), 32, 256))
-        neighbours = int(np.clip(k("K", 2.0) * math.sqrt(n), k("Kmin", 40), k("Kmax", 200)))
+        neighbours = int(np.clip(k("K", 2.0) * math.sqrt(n), k("Kmin", 70), k("Kmax", 200)))
         scales = (c.strength / (c.strength.mean() + 1e-300) + k("init", 0.3)) ** k("initpow", 0.25)
-        slopes = np.full(len(scales), k("ridge0", 2.0))
-        decay, spike = k("decay0", 3.0), k("spike0", 0.02)
+        first_scales = scales
         self.members = []
-        for on_trend, sheared, curved, more, warm in k("members", [(1, 0, 0, 1, 0), (0, 0, 0, 1, 0), (0, 12, 8, 1.5, 1)]):
+        for on_trend, sheared, curved, more, warm in k("members", [(1, 0, 0, 1, 0), (0, 12, 8, 1.5, 1), (0, 12, -1, 1, 1)]):
+            kriging, curved = curved < 0, max(curved, 0)
+            scales, slopes = first_scales, np.full(len(scales), k("ridge0", 3.0))
+            decay, spike = k("decay0", 3.0), k("spike0", 0.02)
             if warm:
-                last = self.members[-1]
-                scales, slopes = scales.copy(), slopes.copy()
+                last = self.members[-warm]
+                scales = scales.copy()
                 scales[last.coordinates] = last.matrix if last.matrix.ndim == 1 else last.matrix.diagonal()
-                slopes[last.coordinates[: last.linear]] = last.ridge[: last.linear]
-                decay, spike = last.decay, last.spike
+                if not last.kriging:
+                    slopes[last.coordinates[: last.linear]] = last.ridge[: last.linear]
+                    decay, spike = last.decay, last.spike
+            count = int(neighbours * more)
+            if kriging:
+                scales = scales / np.sqrt((scales**2).sum()) * k("kscale", 0.7)
+                noise = float(np.abs(self.targets - self.trend.fitted).mean()) ** 2
+                slopes, decay, spike, count = np.full(len(scales), k("kridge", 100.0)), k("kdecay", 0.1), k("knug", 0.3) * noise + 1e-7, int(k("kK", 47) * more)
             order = np.lexsort([-scales, ~c.has_slope])
             linear = int(c.has_slope.sum())
             curved = min(curved, linear)
             sheared = min(sheared, linear) if linear > 1 else 0
-            ridge = np.append(slopes[order[:linear]], np.full(curved * (curved + 1) // 2, k("cridge0", 2.0)))
-            start = Member(order, linear, curved, int(neighbours * more), bool(on_trend), scales[order], decay, spike, ridge)
+            ridge = np.append(slopes[order[:linear]], np.full(curved * (curved + 1) // 2, k("cridge0", 4.0)))
+            start = Member(order, linear, curved, count, bool(on_trend), scales[order], decay, spike, ridge, kriging)
             sites, _, values = self.sites(self.trend, start.on_trend, self.weight)
             examples = Examples(self.points, sites.of_row, self.own, values, self.importance)
             self.members.append(location.train(start, sheared, c.group, sites, examples, steps, batch, self.rng, self.threads, self.tick))

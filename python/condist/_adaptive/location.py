@@ -34,11 +34,12 @@ class Member:
     decay: float
     spike: float
     ridge: Floats
+    kriging: bool
 
     @cached_property
     def native(self) -> core.LocalRegression:
         metric = core.Metric(self.matrix, self.decay, self.spike)
-        return core.LocalRegression(metric, self.neighbours, self.linear, self.curved, self.ridge)
+        return core.LocalRegression(metric, self.neighbours, self.linear, self.curved, self.ridge, self.kriging)
 
 
 class Sites:
@@ -98,7 +99,7 @@ class _Parameters:
         ridge = np.concatenate([positive[self.slopes], halves[self.pairs[0]] * halves[self.pairs[1]]])
         decay, spike = positive[self.kernel].tolist()
         s = self.shape
-        return Member(s.coordinates, s.linear, s.curved, s.neighbours, s.on_trend, matrix, decay, spike, ridge)
+        return Member(s.coordinates, s.linear, s.curved, s.neighbours, s.on_trend, matrix, decay, spike, ridge, s.kriging)
 
     def chain(self, member: Member, form: Floats, decay: float, spike: float, ridge: Floats) -> Floats:
         """The gradient by the vector, from the core's by the member."""
@@ -158,8 +159,8 @@ def train(
 
     rate = k("rate", 0.25)
     rates = p.fill(rate, k("srate", 0.04), rate * k("krate", 1.0), rate * k("rrate", 1.5), rate)
-    pull = p.fill(k("pull", 0.5), k("spull", 10.0), k("kpull", 0.1), k("rpull", 0.1), k("rpull", 0.1) * 2) / n
-    limits = p.fill(-9, -3, (-4, -12), -20, -10), p.fill(6, 3, (4.5, 5), 12, 8)
+    pull = p.fill(k("pull", 2.0), k("spull", 50.0), k("kpull", 0.5), k("rpull", 0.5), k("rpull", 0.5) * 2) / n
+    limits = p.fill(-9, -3, (-9, -16), -12, -8), p.fill(6, 3, (4.5, 5), 12, 8)
     return p.member(descend(gradient, origin, rates, pull, limits, steps, tick))
 
 

@@ -67,6 +67,7 @@ class Warp:
 def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
     """The warps worth trying for one response, the linear one first."""
     ties, scale = find_ties(y), spread(y, weight, axis.period)
+    ties = replace(ties, atoms=_clear_atoms(y, ties.atoms))
     least_width = max(ties.resolution, 1e-7 * scale, 1e-13 * float(np.abs(y).max()))
     if axis.period:
         table = np.array([0, axis.period])
@@ -131,3 +132,10 @@ def _inferred_axis(ordered: Floats, axis: Axis, atoms: Floats) -> Axis:
     if high in atoms:
         axis = replace(axis, inner_high=float(high))
     return axis
+
+
+def _clear_atoms(y: Floats, atoms: Floats) -> Floats:
+    """Drops the round numbers on which values merely heap: those should move with the centre."""
+    counts = np.array([np.count_nonzero(y == atom) for atom in atoms])
+    at_an_end = (atoms == y.min()) | (atoms == y.max())
+    return atoms[at_an_end | (counts >= max(k("acount", 12), k("ashare", 0.04) * len(y)))]
