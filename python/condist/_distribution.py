@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _checks as check
+from ._bands import quantile_band
 from ._batch import Batch
 from ._checks import Flags, Floats, Indices, Seed
 from ._native import core
@@ -236,18 +236,16 @@ class Distribution:
         return self.marginal(0)._summary(Reading.effective_size)
 
     def confidence_band(self, levels: ArrayLike, confidence: float = 0.95) -> tuple[Floats, Floats]:
-        """Pointwise limits for the true quantiles at `levels`, each of shape (m, len(levels))."""
-        self._axis("confidence_band")
+        """Pointwise limits for the true quantiles at `levels`, each of shape (m, len(levels)).
+
+        They allow for sampling noise and for the usual smoothing bias, and are approximate. An
+        end that too few rows bound is the end of the support. For an angle, levels count from
+        opposite the mean, as in `median` and `interval`, and low > high crosses the seam.
+        """
+        axis = self._axis("confidence_band")
         asked = check.flat(check.probabilities(levels, "levels"), "levels")
         check.output_size("levels", self._queries.size, len(asked))
-        confidence = check.probability(confidence, "confidence")
-        z = NormalDist().inv_cdf(min((1 + confidence) / 2, 1 - 1e-16))
-        half = z * np.sqrt(asked * (1 - asked) / self.effective_size.reshape(-1, 1))
-        low, high = (
-            self._read(Reading.icdf, np.clip(ends, 0, 1)).reshape(*self.shape, len(asked))
-            for ends in (asked - half, asked + half)
-        )
-        return low, high
+        return quantile_band(self, axis, asked, check.probability(confidence, "confidence"))
 
     def _coordinates(self) -> list[int]:
         return list(range(self.event_shape[0])) if self._coordinate is None else [self._coordinate]
