@@ -24,11 +24,13 @@ def quantile_band(
     law: "Distribution", axis: Axis, levels: Floats, confidence: float
 ) -> tuple[Floats, Floats]:
     """The limits for `Distribution.confidence_band`, with the levels last."""
-    low, high = _limits(law, axis, levels, confidence)
-    # Where a window's rows lie to one side, as at a boundary, a local constant is biased by the
-    # whole slope. A local line is not, so the band takes in that line's band too.
-    if (sloped := _with_slopes(law)) is not None:
-        lower, upper = _limits(sloped, axis, levels, confidence)
+    if (sloped := _with_slopes(law)) is None:
+        low, high = _limits(law, axis, levels, confidence, BIAS_ALLOWANCE)
+    else:
+        # Where a window's rows lie to one side, as at a boundary, a local constant is biased by the
+        # whole slope, which no factor covers. Taking in a local line's band allows for it instead.
+        low, high = _limits(law, axis, levels, confidence, 1.0)
+        lower, upper = _limits(sloped, axis, levels, confidence, 1.0)
         if axis.period:
             low = np.where(level_of(law, lower) < level_of(law, low), lower, low)
             high = np.where(level_of(law, upper) > level_of(law, high), upper, high)
@@ -51,7 +53,7 @@ def _with_slopes(law: "Distribution") -> "Distribution | None":
 
 
 def _limits(
-    law: "Distribution", axis: Axis, levels: Floats, confidence: float
+    law: "Distribution", axis: Axis, levels: Floats, confidence: float, allowance: float
 ) -> tuple[Floats, Floats]:
     """The estimated CDF at a true quantile is nearly a binomial share; this inverts its limits."""
     from scipy.special import betaincinv
@@ -59,7 +61,7 @@ def _limits(
     level = levels.reshape(-1, *[1] * len(law.shape))
     size, risk = law.effective_size, (1 - confidence) / 2
     # A beta law has the share's mean, variance and skew, and stays within [0, 1].
-    rows, inner = size / BIAS_ALLOWANCE**2, np.clip(level, 1e-12, 1 - 1e-12)
+    rows, inner = size / allowance**2, np.clip(level, 1e-12, 1 - 1e-12)
     lower = np.minimum(betaincinv(inner * rows, (1 - inner) * rows, risk), level)
     upper = np.maximum(betaincinv(inner * rows, (1 - inner) * rows, 1 - risk), level)
     low, high = value_at(law, lower), value_at(law, upper)
