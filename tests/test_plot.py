@@ -76,7 +76,7 @@ def test_calibration_is_flat_at_atoms_and_shows_a_misfit():
     coin = LocalPolynomialCDF(1.0).fit(zeros, y)
 
     def bars(y):
-        return [bar.get_height() for bar in plot.calibration(coin, zeros, y).containers[0]]
+        return [bar.get_height() for bar in plot.calibration(coin, zeros, y, rng=0).containers[0]]
 
     np.testing.assert_allclose(bars(y), 1, atol=0.15)
     np.testing.assert_allclose(bars(0 * y), [2] * 5 + [0] * 5, atol=0.3)

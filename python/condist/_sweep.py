@@ -77,7 +77,7 @@ def sweep(model: Any, X: Any, along: int | str, at: Mapping[Any, Any] | None) ->
         if isinstance(values[0], date):
             values = values[:: -(-len(values) // _POINTS)]
         else:
-            values = np.linspace(values[0], values[-1], _POINTS).tolist()
+            values = np.linspace(float(values[0]), float(values[-1]), _POINTS).tolist()
         positions = np.array(values)
         rows = np.array([cell if _is_present(cell) else None for cell in cells])
 

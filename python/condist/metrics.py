@@ -121,7 +121,7 @@ def _distance(a: Floats, b: Floats, periods: list[float | None]) -> Floats:
 def _inner_levels(levels: ArrayLike) -> Floats:
     asked = check.flat(check.probabilities(levels, "levels"), "levels")
     if not asked.size or asked.min() == 0 or asked.max() == 1:
-        raise ValueError(f"levels must be one or more numbers strictly within (0, 1), not {levels}")
+        raise ValueError(f"levels must be one or more numbers strictly within (0, 1), not {asked}")
     return asked
 
 

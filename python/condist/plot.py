@@ -92,15 +92,16 @@ def fan(
     if points is not None:
         rows = path.rows
         if path.levels:
-            rows = rows + np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
+            rows = rows + (np.arange(len(rows)) * 0.618034 % 1 - 0.5) / 2
         alpha = float(np.clip(12 / np.sqrt(len(rows)), 0.05, 0.6))
-        ax.scatter(rows, wrap(points, period or 0.0), 5, _DARK, alpha=alpha, lw=0, zorder=2)
+        points = wrap(points, period or 0.0)
+        ax.scatter(rows, points, 5, _DARK, alpha=alpha, lw=0, zorder=2)
     ax.use_sticky_edges = False
-    ax.margins(x=0.04 if path.levels else 0)
+    ax.margins(x=0.04 if path.levels else 0 if y is None else 0.01)
     if period:
         ax.set(ylim=(0, period), yticks=np.linspace(0, period, 5))
     _label(ax, path, name)
-    ax.legend(frameon=bool(period), reverse=True)
+    ax.legend(edgecolor="none", reverse=True)
     return ax
 
 
@@ -149,6 +150,9 @@ def density(
         elif centres.dtype != object:
             ticks = np.asarray(MaxNLocator(4).tick_values(inner, outer))
             ax.set_yticks(ticks[(ticks >= inner) & (ticks <= outer)])
+        # The radial labels go on the emptiest spoke that has no angle's label.
+        emptiest = np.argmin([part.max() for part in np.array_split(heights, 8)])
+        polar.set_rlabel_position(45 * (emptiest + 0.5))
         ax.grid(alpha=0.3)
         ax.set_xlabel(f"{name}, with {path.name} running outwards")
     else:
@@ -165,7 +169,7 @@ def calibration(
     *,
     bins: int = 10,
     response: int | str = 0,
-    rng: Seed = 0,
+    rng: Seed = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A histogram of each held-out response's level in its own law (the PIT).
@@ -220,7 +224,7 @@ def relevance(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
         shift = (k - (len(bars) - 1) / 2) * height
         ax.barh(places + shift, values[order], height, color=(_BLUE, _ORANGE)[k], label=name)
     ax.set_yticks(places, [layout.schema.label(j) for j in order])
-    ax.set(xlabel=label, ylim=(len(order) - 0.4, -0.6))
+    ax.set(xlabel=label, xlim=(0, None), ylim=(len(order) - 0.4, -0.6))
     if len(bars) > 1:
         ax.legend(frameon=False, loc="lower right")
     return ax
