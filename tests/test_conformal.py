@@ -14,6 +14,7 @@ KINDS = {
     "bounded": (lambda x, r: r.beta(0.7 + 2 * x, 2), {"y_bounds": (0, 1)}),
     "periodic": (lambda x, r: r.normal(100 * x - 50, 30) % 360, {"y_period": 360}),
     "whole": (lambda x, r: r.poisson(1 + 8 * x) * 1.0, {}),
+    "hour": (lambda x, r: r.normal(8 * x - 4, 3).round() % 24, {"y_period": 24}),
     "atom": (lambda x, r: np.maximum(r.normal(x, 1), 0), {"y_bounds": (0, None)}),
 }
 MODELS = {
