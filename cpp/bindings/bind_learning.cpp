@@ -141,9 +141,9 @@ void bind_shape(py::module_& module) {
 
 void bind_learning(py::module_& module) {
   py::class_<Metric>(module, "Metric")
-      .def(py::init([](const Array& matrix, double decay, double spike) {
-        return Metric{copy(matrix), decay, spike};
-      }));
+      .def(py::init([](const Array& matrix, double decay, double spike, Index derived) {
+        return Metric{copy(matrix), decay, spike, derived};
+      }), "matrix"_a, "decay"_a, "spike"_a, "derived"_a = 0);
   py::class_<Cloud, std::shared_ptr<Cloud>>(module, "Cloud")
       .def(py::init([](const Array& coordinates, const Array& weight, const Array& values,
                        const Array& metric, int threads) {

@@ -22,6 +22,8 @@ void check_metric(const Cloud& cloud, const Metric& metric, Matrix queries, Inde
   require(queries.cols == d, "the queries do not match the cloud");
   require(length(metric.matrix) == d || length(metric.matrix) == d * d,
           "the metric does not match the cloud");
+  require(metric.derived == 0 || (metric.derived > 0 && metric.derived < d && length(metric.matrix) == d),
+          "the derived coordinates do not match the cloud");
   require(neighbours > 0 && metric.decay >= 0 && metric.spike >= 0, "the window is not valid");
 }
 
@@ -59,6 +61,12 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
         total[k] += part[k] * part[k];
         store(scaled[a] + i + k * kWidth, part[k]);
       });
+      if (a + 1 != d - metric.derived) continue;
+      unroll<4>([&](auto k) {
+        const Index at = i + k * kWidth;
+        store(work_[kSpikeDistance] + at, total[k]);
+        for (Index b = a + 1; b < d; ++b) store(rows[b] + at, total[k] > 0.0 ? load(rows[b] + at) : Pack{});
+      });
     }
     unroll<4>([&](auto k) { store(work_[kDistance] + i + k * kWidth, total[k]); });
   }
@@ -75,36 +83,46 @@ void Neighbourhood::weigh(const Metric& metric) {
     const Pack t = load(work_[kDistance] + i) * inverse_reach_;
     const Pack fading = load(own_weight() + i) * exp(-metric.decay * t);
     store(work_[kFading] + i, fading);
-    store(work_[kWeight] + i, fading * (1.0 - t) * (1.0 + metric.spike / (t + kSpikeWidth)));
+    const Pack near = load(work_[kSpikeDistance] + i) * inverse_reach_;
+    store(work_[kWeight] + i, fading * (1.0 - t) * (1.0 + metric.spike / (near + kSpikeWidth)));
   }
 }
 
 void Neighbourhood::propagate(double* by_weight, const Metric& metric, Gradient& gradient) {
+  // `by_weight` becomes the derivative by each squared distance, and `by_own` that by its part
+  // from the coordinates that are not derived.
+  double* const by_own = work_[kBySpikeDistance];
   Pack by_decay{}, by_spike{}, by_reach{};
   for (Index i = 0; i < size(); i += kWidth) {
-    const Pack t = load(work_[kDistance] + i) * inverse_reach_, peak = 1.0 / (t + kSpikeWidth);
+    const Pack t = load(work_[kDistance] + i) * inverse_reach_;
+    const Pack near = load(work_[kSpikeDistance] + i) * inverse_reach_;
     const Pack pull = load(by_weight + i) * load(work_[kFading] + i);
-    const Pack lift = 1.0 + metric.spike * peak, taper = 1.0 - t;
+    const Pack peak = 1.0 / (near + kSpikeWidth), lift = 1.0 + metric.spike * peak, taper = 1.0 - t;
     by_decay -= pull * taper * lift * t;
     by_spike += pull * taper * peak;
-    const Pack by_t = -pull * (lift * (metric.decay * taper + 1.0) + taper * metric.spike * peak * peak);
-    by_reach -= by_t * t;
+    const Pack by_t = -pull * lift * (metric.decay * taper + 1.0);
+    const Pack by_near = -pull * taper * metric.spike * peak * peak;
+    by_reach -= by_t * t + by_near * near;
     store(by_weight + i, by_t * inverse_reach_);
+    store(by_own + i, (by_t + by_near) * inverse_reach_);
   }
   gradient.decay += sum(by_decay);
   gradient.spike += sum(by_spike);
-  by_weight[farthest_] += sum(by_reach) * inverse_reach_ * kOvershoot;
+  for (double* const by : {by_weight, by_own}) {
+    by[farthest_] += sum(by_reach) * inverse_reach_ * kOvershoot;
+  }
 
   const Index d = dimensions_;
   if (length(metric.matrix) > d) {
     columns_.resize(d);
     for (Index a = 0; a < d; ++a) columns_[a] = rows[a];
-    return add_gram(columns_, by_weight, size(), gradient.form.data(), d);
+    return add_gram(columns_, by_own, size(), gradient.form.data(), d);
   }
   for (Index a = 0; a < d; ++a) {
+    const double* const by = a < d - metric.derived ? by_own : by_weight;
     Pack total{};
     for (Index i = 0; i < size(); i += kWidth) {
-      total += load(by_weight + i) * load(rows[a] + i) * load(rows[a] + i);
+      total += load(by + i) * load(rows[a] + i) * load(rows[a] + i);
     }
     gradient.form[a] += sum(total);
   }

@@ -21,13 +21,14 @@ class Neighbourhood {
   double* own_weight() { return rows[dimensions_]; }
   double* value(Index k) { return rows[dimensions_ + 1 + k]; }
   double* weight() { return work_[kWeight]; }
+  /// Zero for a twin of the query.
   const double* squared_distance() const { return work_[kDistance]; }
 
   Columns rows;    ///< Gaps from the query, then the cloud's other columns.
   Columns scaled;  ///< The gaps under the metric.
 
  private:
-  enum Work { kDistance, kWeight, kFading, kWork };
+  enum Work { kDistance, kSpikeDistance, kBySpikeDistance, kWeight, kFading, kWork };
   Cloud::Search search_;
   Columns work_;
   Index dimensions_ = 0, farthest_ = 0;

@@ -11,6 +11,9 @@ struct Metric {
   /// Distance is the length of this square matrix times the gap; or just the matrix's diagonal.
   Vector matrix;
   double decay = 0, spike = 0;
+  /// With a diagonal matrix, how many of the last coordinates are estimates made from the others.
+  /// Their noise must not hide a twin of the query, so the spike's distance leaves them out.
+  Index derived = 0;
 };
 
 /// A loss summed over queries, with its derivatives.

@@ -9,7 +9,7 @@ namespace condist {
 /// How one coordinate of a neighbour's response is moved to the query, on the warped scale:
 ///   z = t + shift * (centre - its centre) + (ratio - 1) * (t - its centre),
 ///   log ratio = stretch + scaling * (log scale - its log scale).
-/// Atoms stay where they are.
+/// Atoms stay where they are, and so do twins of the query, which already have its law.
 struct Transport {
   double shift = 0, stretch = 0, scaling = 0;
   Axis axis;  ///< On the warped scale: moved values are folded into it.

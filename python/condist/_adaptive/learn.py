@@ -201,12 +201,12 @@ class Learner:
         for member, share in zip(self.members, self.shares[1:] + 1e-6, strict=True):
             own = member.matrix if member.matrix.ndim == 1 else member.matrix.diagonal()
             scales[member.coordinates] += share * own / np.sqrt((own**2).sum())
-        scales = scales / np.sqrt((scales**2).sum()) * k("hx", 1.0) + 1e-3
-        scales = np.concatenate([scales, np.full(outputs, k("hmu", 1.0)), np.full(q, k("hsig", 1.0))])
+        scales = scales / np.sqrt((scales**2).sum()) * k("hx", 2.0) + 1e-3
+        scales = np.concatenate([scales, np.full(outputs, k("hmu", 0.7)), np.full(q, k("hsig", 1.0))])
         group = np.append(c.group, c.group.max() + 1 + np.arange(outputs + q))
         neighbours = int(np.clip(k("hK", 6.0) * n**0.55, k("hKmin", 100), k("hKmax", 600)))
         transports = np.tile(k("t0", (0.8, 0.0, 0.5)), (q, 1))
-        start = Shape(np.arange(len(scales)), neighbours, scales, k("hdecay0", 2.0), k("hspike0", 0.01), transports, k("smooth", 5.0), k("tail", 1.0))
+        start = Shape(np.arange(len(scales)), neighbours, scales, k("hdecay0", 2.0), k("hspike0", 0.01), transports, k("smooth", 5.0), k("tail", 1.0), outputs + q)
         batch = int(np.clip(k("hbatch", 2.5) * math.sqrt(n), 32, 256))
         self.shape = shape.train(start, group, scales, self.folds, self.warps, k("hsteps", 50), batch, self.rng, self.threads, self.tick)
 

@@ -32,11 +32,12 @@ class Shape:
     transports: Floats
     smoothness: float
     tail_rows: float
+    derived: int
 
     def native(self, axes: Sequence[core.Axis]) -> core.LocalShape:
         rows = zip(self.transports.tolist(), axes, strict=True)
         transports = [core.Transport(*row, axis) for row, axis in rows]
-        return core.LocalShape(core.Metric(self.scales, self.decay, self.spike), self.neighbours, transports)
+        return core.LocalShape(core.Metric(self.scales, self.decay, self.spike, self.derived), self.neighbours, transports)
 
 
 @saved
@@ -106,7 +107,7 @@ def train(
         positive = np.exp(vector[: count + 2])
         decay, spike = positive[count:].tolist()
         transports = vector[count + 2 :].reshape(q, 3)
-        return Shape(start.coordinates, start.neighbours, positive[group], decay, spike, transports, start.smoothness, start.tail_rows)
+        return Shape(start.coordinates, start.neighbours, positive[group], decay, spike, transports, start.smoothness, start.tail_rows, start.derived)
 
     def gradient(vector: Floats, step: int) -> Floats:
         nonlocal level
