@@ -77,7 +77,7 @@ void Draws::draw(const Mixture& mixture, Index coordinate, const Axis& axis, Ker
                           : first_not(&sums_[1], size - 1, [=](double s) { return s <= u; });
       while (sums_[k + 1] <= u) ++k;
       y = centre[k];
-      if (const double width = mixture.width(coordinate, k); width > 0) {
+      if (const double width = mixture.width(coordinate, k); axis.resolves(y, width)) {
         y += width * kernel_quantile(table, (u - sums_[k]) / mixture.weights[k]);
         if (y < from || y >= to) y = axis.fold(y);
       }

@@ -5,6 +5,7 @@
 
 #include "condist/laws.hpp"
 #include "condist/parallel.hpp"
+#include "kernel_math.hpp"
 #include "scalar_law.hpp"
 
 namespace condist {
@@ -59,7 +60,7 @@ class JointLaw {
     const Index count = length(weights_);
     for (Index k = 0; k < count; ++k) likelihoods_[k] *= weights_[k];
     const double total = std::reduce(likelihoods_.begin(), likelihoods_.end());
-    if (total > 1e-280) {
+    if (total > kLeastDensity) {
       const double inverse = 1 / total;
       for (Index k = 0; k < count; ++k) weights_[k] = likelihoods_[k] * inverse;
       return std::log(total);
@@ -67,8 +68,9 @@ class JointLaw {
     // So far out, only the tail reaches, and its density needs logarithms.
     const Mixture::Spread& spread = mixture_->spreads[j];
     if (mass || spread.tail_scale == 0 || std::isinf(y)) return -kInfinity;
-    const Tail tail(marginals_[j].axis(), spread.tail_centre, spread.tail_scale);
-    const double found = std::log(weights_.back()) + tail.logpdf(y);
+    const Axis& axis = marginals_[j].axis();
+    const Tail tail(axis, spread.tail_centre, spread.tail_scale);
+    const double found = std::log(weights_.back()) + tail.logpdf(wrap(y, axis.period));
     if (found > -kInfinity) {
       std::fill(weights_.begin(), weights_.end(), 0.0);
       weights_.back() = 1;
@@ -97,7 +99,7 @@ void read_joint(const Laws& laws, Span<Index> chosen, JointReading reading, Matr
                JointLaw& joint = joints[w];
                joint.assign(mixture, laws);
                for (Index k = 0; k < count; ++k) {
-                 if (k % 256 == 255) checkpoint();
+                 if (k % 256 == 255 || mixture.size() > 4096) checkpoint();
                  const double* const point = points[points.rows == 1 ? 0 : position] + k * q;
                  if (maps) {
                    joint.map(point, reading == JointReading::from_uniform,

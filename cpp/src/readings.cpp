@@ -16,9 +16,10 @@ struct Reader {
 
   void read(const Mixture& mixture, Index coordinate, const Axis& axis, Kernel kernel,
             Reading reading, const double* arguments, Index count, double* out) {
+    const Index between_checks = mixture.size() > 4096 ? 15 : 1023;
     const auto each = [&](auto answer) {
       for (Index k = 0; k < count; ++k) {
-        if (k % 1024 == 1023) checkpoint();
+        if ((k & between_checks) == between_checks) checkpoint();
         out[k] = std::isnan(arguments[k]) ? arguments[k] : answer(arguments[k]);
       }
     };

@@ -8,9 +8,10 @@
 namespace condist {
 namespace {
 
-// With this many points, interpolating the density misplaces a region's ends by about 1e-4 of a
-// bandwidth. The mass inside them is exact all the same.
+// With this many points in all, and per half-width where knots are sparse, the density at a
+// region's ends agrees to 3% in the tests. The mass inside them is exact all the same.
 constexpr Index kGridPoints = 768;
+constexpr double kPointsPerWidth = 8;
 constexpr double kMaxWholeNumbers = 2048;
 constexpr double kNegligible = 1e-7;
 
@@ -38,28 +39,46 @@ void Regions::prepare(const ScalarLaw& law) {
     by_mass_ = sorter_.sort(length(points_), [&](Index i) { return -heights_[i]; });
     return;
   }
-  law.knots(knots_);
-  const Index parts = std::max<Index>(2, kGridPoints / length(knots_));
-  for (Index i = 1; i < length(knots_); ++i) {
-    for (Index k = 0; k < parts; ++k) {
-      points_.push_back(knots_[i - 1] + (knots_[i] - knots_[i - 1]) * k / parts);
+  by_mass_ = sorter_.sort(length(law.atoms()),
+                          [&](Index i) { return law.atom_mass(i) - law.atom_mass(i + 1); });
+  tabulate_density();
+}
+
+// Where the density jumps, a point appears twice, with the height on each side.
+void Regions::tabulate_density() {
+  const auto add = [&](double point, double at) {
+    points_.push_back(point);
+    heights_.push_back(law_->density(at));
+  };
+  law_->knots(knots_);
+  const Index count = length(knots_), least = std::max<Index>(2, kGridPoints / count);
+  const double width = law_->mean_width();
+  for (Index i = 1; i < count; ++i) {
+    const double from = knots_[i - 1], to = knots_[i], nudge = 1e-6 * (to - from);
+    const double widths = to - from < 2 * width ? (to - from) / width : 2.0;
+    const Index parts = std::max(least, static_cast<Index>(kPointsPerWidth * widths));
+    add(from, law_->jumps_at(from) ? from + nudge : from);
+    for (Index k = 1; k < parts; ++k) {
+      const double point = from + (to - from) * k / parts;
+      add(point, point);
     }
+    if (law_->jumps_at(to) || i + 1 == count) add(to, to - nudge);
   }
-  points_.push_back(knots_.back());
-  for (const double point : points_) heights_.push_back(law.density(point));
+  if (count == 1) add(knots_[0], knots_[0]);
 }
 
 double Regions::mode() const {
   if (counted_) return points_[by_mass_[0].index];
   const ScalarLaw& law = *law_;
   const Index peak = std::max_element(heights_.begin(), heights_.end()) - heights_.begin();
-  double best = points_[peak], height = heights_[peak];
+  const auto density = [&](double y) { return law.density(wrap(y, law.axis().period)); };
+  double best = points_[peak], height = density(best);
   double step = std::max(best - points_[std::max<Index>(peak - 1, 0)],
                          points_[std::min(peak + 1, length(points_) - 1)] - best);
   for (int halving = 0; halving < 30; ++halving) {
     step /= 2;
     for (const double y : {best - step, best + step}) {
-      const double found = law.density(y);
+      const double found = density(y);
       if (found > height) std::tie(best, height) = std::pair(y, found);
     }
   }
@@ -92,13 +111,18 @@ double Regions::cut(double height) {
   return mass;
 }
 
-Vector Regions::heaviest_points(double level) const {
-  std::vector<bool> chosen(points_.size());
+std::vector<bool> Regions::heaviest(double level) const {
+  std::vector<bool> chosen(by_mass_.size());
   double mass = 0;
   for (const Keyed& item : by_mass_) {
     chosen[item.index] = true;
-    if ((mass -= item.key) >= level - Steps::tolerance(length(points_))) break;
+    if ((mass -= item.key) >= level - Steps::tolerance(length(by_mass_))) break;
   }
+  return chosen;
+}
+
+Vector Regions::heaviest_points(double level) const {
+  const std::vector<bool> chosen = heaviest(level);
   Vector ends;
   for (Index i = 0; i < length(points_); ++i) {
     if (!chosen[i]) continue;
@@ -108,7 +132,7 @@ Vector Regions::heaviest_points(double level) const {
   return ends;
 }
 
-Vector Regions::with_atoms(const Vector& intervals) const {
+Vector Regions::with_atoms(const Vector& intervals, double level) const {
   std::vector<std::pair<double, double>> parts;
   const Axis& axis = law_->axis();
   for (Index i = 0; i < length(intervals); i += 2) {
@@ -117,7 +141,10 @@ Vector Regions::with_atoms(const Vector& intervals) const {
     parts.back() = {std::max(round_whole(intervals[i]), axis.low),
                     std::min(round_whole(intervals[i + 1]), axis.high)};
   }
-  for (const double atom : law_->atoms()) parts.emplace_back(atom, atom);
+  const std::vector<bool> chosen = heaviest(level);
+  for (Index i = 0; i < length(chosen); ++i) {
+    if (chosen[i]) parts.emplace_back(law_->atoms()[i], law_->atoms()[i]);
+  }
   std::sort(parts.begin(), parts.end());
   Vector ends;
   for (const auto& [low, high] : parts) {
@@ -135,15 +162,16 @@ Vector Regions::region(double level) {
     ends = heaviest_points(level);
   } else {
     // Atoms have infinite density, so they come first.
-    const double wanted = level - law.atom_mass(length(law.atoms()));
+    const Index atoms = length(law.atoms());
+    const double wanted = level - law.atom_mass(atoms) - (atoms ? Steps::tolerance(atoms) : 0.0);
     double high = *std::max_element(heights_.begin(), heights_.end()), low = high;
     while (wanted > 0 && low > 0 && cut(low) < wanted) high = std::exchange(low, low / 8);
     for (int halving = 0; halving < 40 && low < high; ++halving) {
       const double middle = low / 2 + high / 2;
       (cut(middle) >= wanted ? low : high) = middle;
     }
-    cut(wanted > 0 || law.atoms().empty() ? low : kInfinity);
-    ends = with_atoms(ends_);
+    cut(wanted > 0 || atoms == 0 ? low : kInfinity);
+    ends = with_atoms(ends_, level);
   }
   const bool joins = counted_ ? ends[0] == points_[0] && ends.back() == points_.back()
                               : ends[0] == 0 && ends.back() == law.axis().period;
@@ -157,21 +185,23 @@ Vector Regions::region(double level) {
 double Regions::level_of(double y) {
   y = wrap(y, law_->axis().period);
   if (!(y >= points_.front() && y <= points_.back())) return 1;
-  const Index next = std::lower_bound(points_.begin(), points_.end(), y) - points_.begin();
-  if (counted_) {
+  const Vector& atoms = law_->atoms();
+  if (counted_ || std::binary_search(atoms.begin(), atoms.end(), y)) {
     double mass = 0;
     for (const Keyed& item : by_mass_) {
       mass -= item.key;
-      if (item.index == next && points_[next] == y) return std::min(mass, 1.0);
+      if ((counted_ ? points_ : atoms)[item.index] == y) return std::min(mass, 1.0);
     }
     return 1;
   }
-  const Vector& atoms = law_->atoms();
-  if (std::binary_search(atoms.begin(), atoms.end(), y)) return 0;
+  const Index next = std::lower_bound(points_.begin(), points_.end(), y) - points_.begin();
   double height = heights_[next];
+  if (next + 1 < length(points_) && points_[next + 1] == y) {
+    height = std::max(height, heights_[next + 1]);
+  }
   if (points_[next] > y) {
     height +=
-        (heights_[next - 1] - height) * (points_[next] - y) / (points_[next] - points_[next - 1]);
+        (heights_[next - 1] - height) * ((points_[next] - y) / (points_[next] - points_[next - 1]));
   }
   return std::min(cut(height) + law_->atom_mass(length(atoms)), 1.0);
 }

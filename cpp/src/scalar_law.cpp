@@ -27,7 +27,7 @@ void ScalarLaw::assign(const Mixture& mixture, Index coordinate, const Axis& axi
   const double from = axis.floor(), to = axis.ceiling(), share = 1 - mixture.tail;
   for (Index k = 0; k < components_; ++k) {
     const Part part{centre[k], mixture.width(coordinate, k), share * mixture.weights[k], k};
-    if (part.width == 0) {
+    if (!axis.resolves(part.centre, part.width)) {
       points_.push_back(part);
     } else if (part.centre - part.width >= from && part.centre + part.width <= to) {
       pieces_.push_back(part);
@@ -105,7 +105,7 @@ void ScalarLaw::index() {
   for (Index i = 0; i < length(points_); ++i) {
     atoms += i == 0 || points_[i].centre != points_[i - 1].centre;
     atom_values_[atoms - 1] = points_[i].centre;
-    atom_sums_[atoms] = total += points_[i].weight;
+    atom_sums_[atoms] = std::min(total += points_[i].weight, 1.0);
   }
   atom_values_.resize(atoms);
   atom_sums_.resize(atoms + 1);
@@ -217,7 +217,7 @@ double ScalarLaw::pdf(double y) const {
 
 double ScalarLaw::logpdf(double y) const {
   const double value = pdf(y);
-  if (value > 1e-280 || tail_share_ == 0 || std::isinf(y)) return std::log(value);
+  if (value > kLeastDensity || tail_share_ == 0 || std::isinf(y)) return std::log(value);
   const double at = axis_.whole ? round_whole(y) : wrap(y, axis_.period);
   return std::max(std::log(value), std::log(tail_share_) + tail_.logpdf(at));
 }
@@ -225,7 +225,7 @@ double ScalarLaw::logpdf(double y) const {
 double ScalarLaw::icdf(double p) const {
   const Index atoms = length(atom_values_);
   if (discrete()) {
-    const double target = p - Steps::tolerance(atoms);
+    const double target = std::max(p - Steps::tolerance(atoms), Steps::tolerance(atoms));
     return atom_values_[first_not(&atom_sums_[1], atoms - 1, [=](double s) { return s < target; })];
   }
   if (tail_share_ > 0 && (p <= 0 || p >= 1)) {
@@ -253,7 +253,10 @@ double ScalarLaw::icdf(double p) const {
   const double right =
       count ? std::min(table_[kRightmost][count - 1], axis_.ceiling()) : -kInfinity;
   const double rest = 1 - p - (atom_sums_[atoms] - atom_sums_[first]);
-  if (smooth < tail_share_ && smooth <= tail_share_ * tail_.cdf(left) && (count || smooth < rest)) {
+  if (tail_share_ == 0 && (smooth <= 0 || rest <= 0)) {
+    y = smooth <= 0 ? left : right;
+  } else if (smooth < tail_share_ && smooth <= tail_share_ * tail_.cdf(left) &&
+             (count || smooth < rest)) {
     y = tail_.quantile(smooth / tail_share_);
   } else if (!count || (rest < tail_share_ && rest <= tail_share_ * upper_tail_.cdf(-right))) {
     y = -upper_tail_.quantile(std::max(rest, 0.0) / tail_share_);
@@ -261,7 +264,11 @@ double ScalarLaw::icdf(double p) const {
     y = solve(smooth, std::max(left, low), std::min(right, high));
   }
   y = std::clamp(y, low, high);
-  return axis_.whole ? std::clamp(round_whole(y), axis_.low, axis_.high) : y;
+  if (!axis_.whole) return y;
+  // At a step of the CDF, the solver's last digits must not decide the side.
+  const double step = std::floor(y) + 0.5;
+  if (std::abs(y - step) < 1e-3) y = below(step) >= p ? step : step + 0.5;
+  return std::clamp(round_whole(y), axis_.low, axis_.high);
 }
 
 // Newton's method within a bracket, from the piece that holds the wanted share of the weight.

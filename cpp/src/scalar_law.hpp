@@ -9,6 +9,9 @@
 
 namespace condist {
 
+/// Below this a density nears underflow, and the tail's is taken in logarithms.
+constexpr double kLeastDensity = 1e-305;
+
 class ScalarLaw {
  public:
   void assign(const Mixture& mixture, Index coordinate, const Axis& axis, Kernel kernel);
@@ -36,6 +39,10 @@ class ScalarLaw {
 
   const Axis& axis() const { return axis_; }
   bool discrete() const { return pieces_.empty() && tail_share_ == 0; }
+  /// Whether the density may jump at this knot.
+  bool jumps_at(double knot) const {
+    return kernel_ == Kernel::box || knot == axis_.floor() || knot == axis_.ceiling();
+  }
   /// Distinct and ascending.
   const Vector& atoms() const { return atom_values_; }
   /// The mass of the first `count` atoms.

@@ -102,7 +102,8 @@ class MixtureBuilder {
         const Pack gap = load(y + first) - origin, w = gap <= span ? load(weight + first) : Pack{};
         mass += w;
         moment += w * gap;
-        taken = popcount(at_most(gap, splat(span)));
+        const unsigned not_padding = (1u << std::min<Index>(kWidth, size - first)) - 1;
+        taken = popcount(at_most(gap, splat(span)) & not_padding);
       }
       if (!(sum(mass) > 0)) continue;
       kept_[0][count] = sum(mass);
@@ -174,18 +175,22 @@ void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_w
     double tail = 1;
     for (Index j = 0; j < q; ++j) {
       if (widths[j] == 0) continue;
-      const auto spread =
-          spread_of((*window.rows)[rows.response_column(j)], window.weight, size, widths[j]);
-      tail *= Tail(axes[j], spread.tail_centre, spread.tail_scale).pdf(y[query][j]);
+      const double* const column = (*window.rows)[rows.response_column(j)];
+      auto spread = spread_of(column, window.weight, size, widths[j]);
+      // In a window of ties the tail is as narrow as the kernel, and would reward it as they do.
+      const double least = 0.5 * tie_widths[query][j];
+      if (spread.tail_scale < least && std::count(column, column + size, y[query][j]) > 1) {
+        spread.tail_scale = least;
+      }
+      tail *= widths[j] * Tail(axes[j], spread.tail_centre, spread.tail_scale).pdf(y[query][j]);
     }
     for (Index j = 0; j < q; ++j) {
       if (widths[j] == 0) continue;
       const double* const column = (*window.rows)[rows.response_column(j)];
       const double at = y[query][j], period = axes[j].period;
       const Pack h = splat(widths[j]), inverse = 1.0 / h;
-      const Pack height = inverse * kernel_height(options.kernel);
-      const Pack tied =
-          splat(kernel_height(options.kernel) / std::max(widths[j], tie_widths[query][j]));
+      const Pack height = splat(kernel_height(options.kernel));
+      const Pack tied = height * (widths[j] / std::max(widths[j], tie_widths[query][j]));
       // The search keeps a width within the axis' span, so one image on each side is enough.
       const double images[] = {period > 0 ? at - period : 2 * axes[j].floor() - at,
                                period > 0 ? at + period : 2 * axes[j].ceiling() - at};

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from . import _checks as check
 from ._checks import Floats, Indices
 from ._native import core
-from ._response import find_ties, spread
+from ._response import find_ties, quantiles, spread
 from ._table import Table
 from ._window_fit import WindowFit, Windows
 
@@ -16,6 +17,8 @@ from ._window_fit import WindowFit, Windows
 TAIL_SHARES = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1])
 # Windows that reach no row are flagged to the user, so the search must not make them common.
 _MAX_UNSUPPORTED = 0.02
+# So many spreads beyond the middle 90% are 7.6 deviations of a normal law, which no sample reaches.
+_FENCE = 6.0
 
 
 def evenly(count: int, wanted: int) -> Indices:
@@ -62,7 +65,7 @@ class LeaveOneOut:
             marks = (np.arange(queries) + 0.5) * (cumulative[-1] / queries)
             asked, weight = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
         self.weight = weight / weight.sum()
-        self.queries, self.truth = self.x[asked], self.y[asked]
+        self.asked, self.queries, self.truth = asked, self.x[asked], self.y[asked]
         self.left_out = core.LeftOut(asked.astype(float), table.kept_share[part[asked]])
         self.tie_widths = scales.tie_widths(self.truth)
         self.axes = [axis.native() for axis in table.axes]
@@ -72,10 +75,21 @@ class LeaveOneOut:
     def size(self) -> int:
         return len(self.x)
 
+    @cached_property
+    def fenced_y(self) -> Floats:
+        """Outliers pulled in: one wild value would outweigh all other rows in the CRPS."""
+        fenced = self.y.copy()
+        for column, axis, scale in zip(fenced.T, self.table.axes, self.scales.spread, strict=True):
+            if not axis.period:
+                low, high = quantiles(column, self.row_weight, np.array([0.05, 0.95]))
+                column.clip(low - _FENCE * scale, high + _FENCE * scale, out=column)
+        return fenced
+
     def score(self, windows: Windows) -> tuple[Floats, Windows]:
         """Each query's loss, and the windows with their best tail share."""
         layout = self.table.layout
-        fit = WindowFit(layout, self.table.axes, windows, self.x, self.y, self.row_weight)
+        y = self.y if windows.bandwidth_y.size else self.fenced_y
+        fit = WindowFit(layout, self.table.axes, windows, self.x, y, self.row_weight)
         if self._cached is None or self._cached[0] != fit.used.tolist():
             self._cached = fit.used.tolist(), fit.make_rows(numbered=True)
         rows, queries = self._cached[1], self.queries[:, fit.used]
@@ -96,7 +110,8 @@ class LeaveOneOut:
             rows, queries, self.truth, self.tie_widths, options, widths, self.axes, self.left_out
         ).T
         # In units of the spread; the floor keeps a wild outlier from steering the search.
-        unit = math.prod(self.scales.spread[self.scales.spread > 0].tolist())
+        spreads = zip(self.scales.spread.tolist(), widths, strict=True)
+        unit = math.prod((scale or width) / width for scale, width in spreads if width)
         losses = -np.log((kernels + TAIL_SHARES[:, None] * (tail - kernels)) * unit + 1e-12)
         best = int(np.argmin((losses * self.weight).sum(axis=1)))
         return losses[best], supported, float(TAIL_SHARES[best])
@@ -106,6 +121,6 @@ class LeaveOneOut:
     ) -> tuple[Floats, Floats]:
         source = core.WindowLaws(rows, queries, options, windows.bandwidth_y, 0.0, self.left_out)
         laws = core.Laws(source, self.axes, check.KERNELS[windows.kernel], 0)
-        found = laws.marginal_crps(self.truth, self.threads)
+        found = laws.marginal_crps(self.fenced_y[self.asked], self.threads)
         scale = np.where(self.scales.spread > 0, self.scales.spread, np.inf)
         return (found[:, :-1] / scale).sum(axis=1), found[:, -1]

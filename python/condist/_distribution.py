@@ -70,14 +70,12 @@ class Distribution:
 
     def __getstate__(self) -> dict[str, Any]:
         batch = self._batch
-        own = {"x": batch.x[self._queries], "coordinate": self._coordinate, "n_jobs": batch.n_jobs}
-        return store(batch.fit) | own
+        return store((batch.fit, batch.x[self._queries], self._coordinate, batch.n_jobs))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        x = state["x"]
-        self._batch = Batch(restore(state), np.atleast_2d(x), state["n_jobs"])
+        fit, x, self._coordinate, n_jobs = restore(state)
+        self._batch = Batch(fit, np.atleast_2d(x), n_jobs)
         self._queries = np.arange(len(self._batch.x)).reshape(x.shape[:-1])
-        self._coordinate = state["coordinate"]
 
     def marginal(self, column: int | str) -> "Distribution":
         """The laws of one coordinate of a vector response, by index or by column name."""
@@ -182,7 +180,7 @@ class Distribution:
         return regions if self.shape else regions[0]
 
     def hdr_level(self, y: ArrayLike) -> Floats:
-        """The least level at which `hdr` holds `y`: near 1 for a surprising value."""
+        """The mass of the smallest `hdr` that holds `y`: near 1 for a surprising value."""
         self._axis("hdr_level", "law.logpdf(y)")
         return self._at(Reading.hdr_level, y)
 

@@ -11,6 +11,9 @@ from ._checks import Floats
 from ._native import core
 from ._saving import saved
 
+#: Bandwidths are shares of a spread, and their inverses must not overflow.
+LEAST_SPREAD = 1e-290
+
 
 @saved
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def _bounds(y_bounds: Any, q: int) -> list[tuple[float, float]]:
     pairs = given if any(np.iterable(item) for item in given) else [given] * q
     if all(item is None for item in given) and len(given) == q:
         pairs = given
-    if len(pairs) != q or any(p is not None and np.shape(p) != (2,) for p in pairs):
+    if len(pairs) != q or any(p is not None and np.array(p, object).shape != (2,) for p in pairs):
         raise ValueError(f"{wanted}, not {y_bounds!r}")
     bounds = []
     for pair in pairs:
@@ -97,7 +100,7 @@ def spread(values: Floats, weight: Floats, period: float = 0.0) -> float:
     )
     low, high = quantiles(values, weight, np.array([0.1, 0.9]))
     # The middle 80% of a normal law spans 2.56 deviations.
-    return min(deviation * extent, (high - low) / 2.56 or math.inf) or extent
+    return max(min(deviation * extent, (high - low) / 2.56 or math.inf) or extent, LEAST_SPREAD)
 
 
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:

@@ -42,7 +42,10 @@ def restore(state: Any) -> Any:
         )
     if _checksum(state["fit"]) != state["checksum"]:
         raise ValueError("the saved model is damaged: its contents do not match their checksum")
-    return _rebuild(state["fit"])
+    try:
+        return _rebuild(state["fit"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
 
 
 def _flatten(value: Any) -> Any:

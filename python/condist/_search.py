@@ -131,7 +131,9 @@ class _Search:
         added = False
         for j in sorted(set(self.varying) - set(self.used())):
             width = self.reference(j, len(self.used()) + 1)
-            trials = (width, 0.5) if self.category[j] else (width, 3 * width)
+            # At the reference width, a fast oscillation averages out and looks like no effect.
+            factors = (1, 1 / 4, 3) if self.used() else (1, 1 / 4, 3, 1 / 16)
+            trials = [width, 0.5] if self.category[j] else [width * factor for factor in factors]
             added |= any(self.attempt(self.with_column(j, trial), evidence) for trial in trials)
         return added
 

@@ -1,6 +1,6 @@
 """The training table in a canonical form, which no order or repetition of rows changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -95,8 +95,9 @@ class Table:
         if not self.counted or self.weight.max() == 1:
             return np.zeros(len(self.weight))
         coincides = _shared(self.x) & _shared(self.y)
-        gone = np.where(coincides, 1.0, np.minimum(self.weight, 8 * self.weight.min()))
-        return 1 - gone / self.weight
+        # A row far heavier than nearly all others is a point mass, which new data will hit again.
+        copies = np.minimum(self.weight, 8 * np.quantile(self.weight, 0.95, method="lower"))
+        return 1 - np.where(coincides, 1.0, copies) / self.weight
 
 
 def _are_counts(weight: Floats) -> bool:
@@ -132,6 +133,7 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
         weight = given_weight if _are_counts(given_weight) else given_weight / given_weight.max()
         present = weight > 0
         rows, weight = rows[present], weight[present]
+        schema = _drop_absent_levels(schema, rows[:, q:])
     axes = declared_axes(rows[:, :q], estimator.y_period, estimator.y_bounds)
     for j, period in enumerate([axis.period for axis in axes] + list(schema.periods)):
         if period:
@@ -149,6 +151,18 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
         schema, response_names, response.shape[1:], low, high, distinct_row, given_weight, tied
     )
     return Table(layout, axes, x, responses, np.bincount(group, weight))
+
+
+def _drop_absent_levels(schema: Schema, x: Floats) -> Schema:
+    """Forget levels that only rows of no weight had, and renumber the rest in `x`."""
+    levels = list(schema.levels)
+    for j, known in enumerate(schema.levels):
+        if known is not None:
+            codes, first, places = np.unique(x[:, j], return_index=True, return_inverse=True)
+            order = np.argsort(first)
+            levels[j] = tuple(known[int(code)] for code in codes[order])
+            x[:, j] = np.argsort(order)[places]
+    return replace(schema, levels=tuple(levels))
 
 
 def _reach(x: Floats, schema: Schema) -> tuple[Floats, Floats]:

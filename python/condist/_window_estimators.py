@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from . import _checks as check
 from ._checks import Floats
 from ._estimator import ConditionalEstimator
+from ._response import LEAST_SPREAD
 from ._search import best_of, cross_validate
 from ._table import Table
 from ._window_fit import WindowFit, Windows
@@ -22,10 +23,15 @@ _STRICT_MISMATCH = 1e-12
 _RULES = {"cv": "cv", "rate": "rate"}
 
 
+def _extents(rows: Floats) -> Floats:
+    extents = np.ptp(rows, axis=0)
+    return np.where(extents > 0, np.maximum(extents, LEAST_SPREAD), 0.0)
+
+
 def _scaled(table: Table, width: float) -> Floats:
     """A bandwidth for the unit cube, in each column's units."""
     layout = table.layout
-    extent = np.where(layout.periods > 0, layout.periods, np.ptp(table.x, axis=0))
+    extent = np.where(layout.periods > 0, layout.periods, _extents(table.x))
     return _without_constants(table, np.where(layout.is_category, _STRICT_MISMATCH, width * extent))
 
 
@@ -201,7 +207,7 @@ class KernelConditionalDensity(_WindowEstimator):
             width = joint_rate(_row_count(table), _dimension(table), q, 2).bandwidth_x
             bandwidth = _scaled(table, width)
             if widths is None:
-                extents = zip(table.axes, np.ptp(table.y, axis=0), strict=True)
+                extents = zip(table.axes, _extents(table.y), strict=True)
                 widths = np.array([width * (axis.period or extent) for axis, extent in extents])
         if bandwidth is None or widths is None:
             windows = cross_validate(table, [0], self.kernel, True, threads, bandwidth, widths)

@@ -1,6 +1,7 @@
 // The form in which every estimator hands over a local law.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "condist/array.hpp"
@@ -21,6 +22,10 @@ struct Axis {
   /// Where kernels reflect or wrap, before any rounding.
   double floor() const { return period > 0 ? 0.0 : inner_low - 0.5 * whole; }
   double ceiling() const { return period > 0 ? period : inner_high + 0.5 * whole; }
+  /// Whether doubles can trace a kernel this narrow and its images. If not, it is an atom.
+  bool resolves(double centre, double width) const {
+    return width > 1e-14 * std::abs(centre) + 1e-10 * period;
+  }
   /// Brings a value between floor() and ceiling() by reflecting or wrapping it.
   double fold(double value) const;
 };

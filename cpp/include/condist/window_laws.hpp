@@ -39,6 +39,7 @@ class WindowLaws : public LawSource {
 /// Writes three numbers per query: the kernels' density at its row of `y`, the tail's, and whether
 /// the window was supported. A row tied with the query in a coordinate counts as if that bandwidth
 /// were at least the query's `tie_widths`, so that ties cannot reward a bandwidth of zero.
+/// Densities are in units of `widths`, so that no scale of y overflows their product.
 void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_widths,
                         const LpOptions& options, const Vector& widths,
                         const std::vector<Axis>& axes, const LeftOut& left_out, double* out);
