@@ -1,0 +1,215 @@
+"""Every method of a scalar law describes the same law."""
+
+import numpy as np
+import pytest
+from models import ESTIMATORS, KERNELS, WINDOWED, make
+from numpy.testing import assert_allclose, assert_array_equal
+
+from condist import KernelConditionalDensity, LocalPolynomialCDF
+
+PERIOD = 360.0
+RESPONSES = {
+    "real": (lambda x, z: 3 * x + (0.3 + x) * z, {}),
+    "two modes": (lambda x, z: np.sign(z) * (2 + x) + 0.3 * z, {}),
+    "positive": (lambda x, z: (0.2 + x) * z**2, {"y_bounds": (0, None)}),
+    "bounded": (lambda x, z: np.sin(x + z) ** 2, {"y_bounds": (0, 1)}),
+    "angle": (lambda x, z: 60 * (x - 0.5) + 35 * z, {"y_period": PERIOD}),
+    "capped": (lambda x, z: np.clip(x + z, 0, 1.8), {}),
+    "counts": (lambda x, z: np.floor(np.exp(1 + x + 0.5 * z)), {}),
+    "large counts": (lambda x, z: np.round(900 * x + 400 * z), {}),
+    "angle with an atom": (
+        lambda x, z: np.where(z > 0.6, 0, 40 * z + 30 * x),
+        {"y_period": PERIOD},
+    ),
+}
+CASES = [(e, None, response) for e in ESTIMATORS for response in RESPONSES] + [
+    (e, kernel, response)
+    for e in WINDOWED
+    for kernel in KERNELS
+    for response in ("two modes", "bounded", "angle")
+    if kernel != "epanechnikov"
+]
+
+
+class Case:
+    """One law, and a fine table of it built from `pdf` and `pmf` alone."""
+
+    def __init__(self, estimator, kernel, response):
+        rng = np.random.default_rng(1)
+        x = rng.random(400)
+        formula, options = RESPONSES[response]
+        y = formula(x, rng.standard_normal(len(x)))
+        model = make(estimator, **options, **({"kernel": kernel} if kernel else {}))
+        self.law = law = model.fit(x[:, None], y).predict_distribution([[0.45]])[0]
+        self.kernel = kernel
+        self.period = options.get("y_period")
+        self.discrete = estimator is LocalPolynomialCDF
+        self.whole = "counts" in response and estimator not in WINDOWED
+        self.low, self.high = options.get("y_bounds", (0, PERIOD) if self.period else (None, None))
+        self.y = np.unique(y % PERIOD if self.period else y)
+        self.scale = y.std()
+
+        if self.whole:
+            self.points = np.arange(-300_000.0, 300_000)
+            self.masses, self.heights = law.pmf(self.points), np.empty(0)
+            self.probes = self.y
+            return
+        if self.period:
+            edges = np.linspace(0, PERIOD, 200_001)
+        else:
+            edges = np.median(y) + self.scale * np.sinh(np.linspace(-9, 9, 400_001))
+            edges = np.clip(edges, self.low, np.inf if self.high is None else self.high)
+        edges = np.unique(np.concatenate([edges, self.y]))
+        middles = (edges[1:] + edges[:-1]) / 2
+        self.heights = law.pdf(middles)
+        self.cells = self.heights * np.diff(edges)
+        self.atoms = law.pmf(self.y)
+        points = np.concatenate([middles, self.y])
+        order = np.argsort(points)
+        self.points, self.masses = points[order], np.concatenate([self.cells, self.atoms])[order]
+        self.probes = np.concatenate([self.y, edges[1:-1:997]])
+
+    def mass_through(self, y):
+        return np.append(0, np.cumsum(self.masses))[np.searchsorted(self.points, y, "right")]
+
+    def mass_within(self, low, high):
+        inside = (self.points >= low, self.points <= high)
+        return self.masses[np.logical_and(*inside) if low <= high else np.logical_or(*inside)].sum()
+
+    def distance(self, a, b):
+        return np.abs((a - b + PERIOD / 2) % PERIOD - PERIOD / 2 if self.period else a - b)
+
+    @property
+    def heaviest(self):
+        return self.law.pmf(self.y).max()
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda c: f"{c[0].__name__}-{c[1]}-{c[2]}")
+def case(request):
+    return Case(*request.param)
+
+
+def test_density_and_atoms_add_up_to_the_cdf(case):
+    assert case.masses.min() >= 0
+    assert case.masses.sum() == pytest.approx(1, abs=2e-4)
+    assert_allclose(case.law.cdf(case.probes), case.mass_through(case.probes), atol=2e-4)
+
+
+def test_cdf_rises_from_zero_to_one_and_ccdf_is_the_rest(case):
+    y = np.concatenate([[-np.inf], case.points[::20], [np.inf]])
+    cdf = case.law.cdf(y)
+    assert (cdf[0], cdf[-1]) == (0, 1)
+    assert np.diff(cdf).min() > -1e-14
+    assert_allclose(cdf + case.law.ccdf(y), 1, atol=1e-12)
+
+
+def test_icdf_is_the_first_value_that_reaches_the_level(case):
+    law, p = case.law, np.concatenate([[1e-9, 1e-5], np.linspace(0.001, 0.999, 999), [1 - 1e-7]])
+    y = law.icdf(p)
+    assert np.diff(y).min() >= 0
+    assert (law.cdf(y) >= p - 1e-10).all()
+    assert (law.cdf(y) - law.pmf(y) <= p + 1e-10).all()
+    atoms = case.y[law.pmf(case.y) > 1e-9]
+    assert_array_equal(law.icdf(law.cdf(atoms)), atoms)
+
+
+def test_levels_zero_and_one_give_the_ends_of_the_support(case):
+    if case.discrete:
+        ends = case.y[case.law.pmf(case.y) > 1e-11][[0, -1]]
+    else:
+        ends = [-np.inf if case.low is None else case.low, case.high or np.inf]
+    assert_array_equal(case.law.icdf([0, 1]), ends)
+
+
+def test_draws_follow_the_cdf(case):
+    draws = np.sort(case.law.sample(100_000, rng=0))
+    shares = np.searchsorted(draws, case.probes, "right") / len(draws)
+    # Kolmogorov's statistic passes 2 / sqrt(n) less than once in a thousand.
+    assert np.abs(shares - case.law.cdf(case.probes)).max() < 2 / np.sqrt(len(draws))
+    assert np.isfinite(case.law.log_likelihood(draws)).all()
+
+
+def test_moments_match_numerical_integration(case):
+    if case.period:
+        turn = (case.masses * np.exp(2j * np.pi * case.points / PERIOD)).sum()
+        mean = np.angle(turn) / (2 * np.pi) * PERIOD
+    else:
+        mean = case.masses @ case.points
+    assert case.distance(case.law.mean(), mean) < 2e-4 * case.scale
+    variance = case.masses @ case.distance(case.points, mean) ** 2
+    assert case.law.variance() == pytest.approx(variance, rel=5e-4)
+    assert case.law.standard_deviation() == pytest.approx(np.sqrt(variance), rel=5e-4)
+
+
+def test_crps_is_the_mean_distance_less_half_that_between_draws(case):
+    if case.period:
+        bins = 36_000
+        binned = np.bincount(
+            np.rint(case.points / PERIOD * bins).astype(int) % bins, case.masses, bins
+        )
+        gaps = np.fft.irfft(np.abs(np.fft.rfft(binned)) ** 2)
+        between = gaps @ case.distance(np.arange(bins) * PERIOD / bins, 0)
+    else:
+        cdf = np.cumsum(case.masses / case.masses.sum())[:-1]
+        between = 2 * (cdf * (1 - cdf)) @ np.diff(case.points)
+    y = [*case.y[:: len(case.y) // 4], case.y[0] - 3.3 * case.scale, case.y[-1] + 9.1 * case.scale]
+    expected = [case.masses @ case.distance(case.points, v) - between / 2 for v in y]
+    assert_allclose(case.law.crps(y), expected, rtol=5e-4)
+
+
+def test_mode_is_the_highest_point(case):
+    mode = case.law.mode()
+    if case.law.pmf(mode) > 0:
+        assert case.law.pmf(mode) >= case.heaviest * (1 - 1e-3 * case.whole)
+    else:
+        assert case.law.pdf(mode) >= case.heights.max() * (1 - 1e-3)
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5, 0.9, 0.99])
+def test_hdr_holds_its_mass_where_the_density_is_highest(case, level):
+    region = case.law.hdr(level)
+    mass = sum(case.mass_within(*ends) for ends in region)
+    needs_atoms = case.discrete or case.whole or level < case.atoms.sum()
+    # A region takes an atom whole, and so too a level stretch of a box kernel's density.
+    excess = needs_atoms * case.heaviest + 3e-3 * (case.kernel == "box")
+    assert level - 3e-4 <= mass <= level + 3e-4 + excess
+
+    y = case.probes[:, None]
+    above, below = y >= region[:, 0], y <= region[:, 1]
+    inside = np.where(region[:, 0] <= region[:, 1], above & below, above | below).any(axis=1)
+    atom = case.law.pmf(case.probes) > 0
+    found = case.law.hdr_level(case.probes)
+    assert (found[~inside] >= level - 1e-3).all()
+    assert (found[inside & (atom | (not case.discrete))] <= mass + 1e-3).all()
+    heights = case.law.pmf(case.probes) if needs_atoms else case.law.pdf(case.probes)
+    ranked = atom if needs_atoms else ~atom
+    lowest = heights[inside & ranked].min(initial=np.inf)
+    assert lowest >= 0.97 * heights[~inside & ranked].max(initial=0)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_interval_is_central(case, level):
+    law = case.law
+    low, high = law.interval(level)
+    slack = 1e-4 + law.pmf(low) + law.pmf(high)
+    assert level - 1e-4 <= case.mass_within(low, high) <= level + slack
+    median = law.median()
+    assert abs(case.mass_within(low, median) - level / 2) <= slack + law.pmf(median)
+    if case.period and level == 0.9 and case.heaviest < 0.2:
+        assert low > 270 and high < 90
+
+
+def test_logpdf_is_finite_throughout_the_support(case):
+    y = np.concatenate([case.probes, [-1e300, -1e30, 1e30, 1e300]])
+    found = case.law.logpdf(y)
+    inside = (y >= (-np.inf if case.low is None else case.low)) & (y <= (case.high or np.inf))
+    assert_array_equal(np.isfinite(found), (inside | bool(case.period)) & (not case.discrete))
+    assert_allclose(np.exp(found), case.law.pdf(y), rtol=1e-11, atol=1e-300)
+
+
+@pytest.mark.parametrize("y", [10.0, 1e3, 1e20])
+def test_ccdf_keeps_its_precision_far_out(y):
+    law = KernelConditionalDensity(1.0).fit([[0], [0]], [-1, 1]).predict_distribution([[0]])
+    assert law.ccdf(y) > 0
+    assert_allclose(law.ccdf(y), law.cdf(-y), rtol=1e-12)
+    assert_allclose(law.icdf(law.cdf(-y)), -y, rtol=1e-9)
