@@ -14,5 +14,7 @@ PYBIND11_MODULE(CONDIST_MODULE, module) {
   module.def("openmp_threads", &openmp_threads);
   module.def("set_core_budget", &set_core_budget);
   bindings::bind_functions(module);
+  bindings::bind_partitions(module);
   bindings::bind_laws(module);
+  bindings::bind_learning(module);
 }
