@@ -64,17 +64,29 @@ void Draws::draw(const Mixture& mixture, Index coordinate, const Axis& axis, Ker
   const Mixture::Spread& spread = mixture.spreads[coordinate];
   const double* const centre = mixture.centre(coordinate);
   const double stretch = 1 / (1 - mixture.tail), from = axis.floor(), to = axis.ceiling();
+  const auto search = [&](double u) {
+    return first_not(&sums_[1], size - 1, [=](double s) { return s <= u; });
+  };
+  const auto from_tail = [&, lent = mixture.tail_at_atoms(coordinate, axis)](double p) {
+    if (spread.tail_scale == 0) return spread.tail_centre;
+    if (p < lent) {
+      const Index k = search(p / lent);
+      if (!axis.resolves(centre[k], mixture.width(coordinate, k))) return centre[k];
+      p = (p / lent - sums_[k]) / mixture.weights[k];
+    } else {
+      p = (p - lent) / (1 - lent);
+    }
+    return Tail(axis, spread.tail_centre, spread.tail_scale)
+        .quantile(std::clamp(p, 1e-16, 1 - 1e-16));
+  };
   for (Index i = 0; i < count; ++i) {
     if (i % 65536 == 65535) checkpoint();
     double y;
     if (uniforms[i] < mixture.tail) {
-      const double p = std::clamp(uniforms[i] / mixture.tail, 1e-16, 1 - 1e-16);
-      y = spread.tail_scale > 0 ? Tail(axis, spread.tail_centre, spread.tail_scale).quantile(p)
-                                : spread.tail_centre;
+      y = from_tail(uniforms[i] / mixture.tail);
     } else {
       const double u = std::min((uniforms[i] - mixture.tail) * stretch, 1.0);
-      Index k = cells > 0 ? guide_[static_cast<Index>(u * cells)]
-                          : first_not(&sums_[1], size - 1, [=](double s) { return s <= u; });
+      Index k = cells > 0 ? guide_[static_cast<Index>(u * cells)] : search(u);
       while (sums_[k + 1] <= u) ++k;
       y = centre[k];
       if (const double width = mixture.width(coordinate, k); axis.resolves(y, width)) {

@@ -104,7 +104,7 @@ double Integrals::beyond(const ScalarLaw& law, double centre, Weight weight) {
 }
 
 double Integrals::mean(const ScalarLaw& law) {
-  const double mean = law.unrounded_mean();
+  const double mean = std::clamp(law.unrounded_mean(), law.axis().low, law.axis().high);
   // Rounding barely moves the mean of a kernel that spans many whole numbers.
   if (!law.axis().whole || law.least_width() > kMaxCells) return mean;
   const double centre = round_whole(mean);

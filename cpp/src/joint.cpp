@@ -5,7 +5,6 @@
 
 #include "condist/laws.hpp"
 #include "condist/parallel.hpp"
-#include "kernel_math.hpp"
 #include "scalar_law.hpp"
 
 namespace condist {
@@ -18,7 +17,6 @@ class JointLaw {
     for (Index j = 0; j < length(marginals_); ++j) {
       marginals_[j].assign(mixture, j, laws.axes()[j], laws.kernel());
     }
-    mixture_ = &mixture;
     prior_.clear();
     for (const double weight : mixture.weights) prior_.push_back(weight * (1 - mixture.tail));
     prior_.push_back(mixture.tail);
@@ -66,11 +64,8 @@ class JointLaw {
       return std::log(total);
     }
     // So far out, only the tail reaches, and its density needs logarithms.
-    const Mixture::Spread& spread = mixture_->spreads[j];
-    if (mass || spread.tail_scale == 0 || std::isinf(y)) return -kInfinity;
-    const Axis& axis = marginals_[j].axis();
-    const Tail tail(axis, spread.tail_centre, spread.tail_scale);
-    const double found = std::log(weights_.back()) + tail.logpdf(wrap(y, axis.period));
+    if (mass) return -kInfinity;
+    const double found = std::log(weights_.back()) + marginals_[j].tail_log_likelihood(y);
     if (found > -kInfinity) {
       std::fill(weights_.begin(), weights_.end(), 0.0);
       weights_.back() = 1;
@@ -78,7 +73,6 @@ class JointLaw {
     return found;
   }
 
-  const Mixture* mixture_ = nullptr;
   std::vector<ScalarLaw> marginals_;
   ScalarLaw conditional_;
   Vector prior_, weights_, likelihoods_;

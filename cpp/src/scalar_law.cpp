@@ -25,10 +25,15 @@ void ScalarLaw::assign(const Mixture& mixture, Index coordinate, const Axis& axi
   points_.clear();
   const double* const centre = mixture.centre(coordinate);
   const double from = axis.floor(), to = axis.ceiling(), share = 1 - mixture.tail;
+  const double lent = mixture.tail_at_atoms(coordinate, axis),
+               atom_share = share + lent * mixture.tail;
+  lent_per_weight_ = lent / atom_share;
+  unlent_ = 1;
   for (Index k = 0; k < components_; ++k) {
     const Part part{centre[k], mixture.width(coordinate, k), share * mixture.weights[k], k};
     if (!axis.resolves(part.centre, part.width)) {
-      points_.push_back(part);
+      points_.push_back({part.centre, 0, atom_share * mixture.weights[k], k});
+      unlent_ -= lent * mixture.weights[k];
     } else if (part.centre - part.width >= from && part.centre + part.width <= to) {
       pieces_.push_back(part);
     } else {
@@ -36,7 +41,7 @@ void ScalarLaw::assign(const Mixture& mixture, Index coordinate, const Axis& axi
     }
   }
   const Mixture::Spread& spread = mixture.spreads[coordinate];
-  tail_share_ = spread.tail_scale > 0 ? mixture.tail : 0.0;
+  tail_share_ = spread.tail_scale > 0 ? unlent_ * mixture.tail : 0.0;
   if (tail_share_ > 0) {
     tail_ = Tail(axis, spread.tail_centre, spread.tail_scale);
     upper_tail_ = tail_.mirrored();
@@ -81,19 +86,19 @@ void ScalarLaw::assign_reweighted(const ScalarLaw& marginal, const Vector& weigh
   components_ = marginal.components_;
   tail_ = marginal.tail_;
   upper_tail_ = marginal.upper_tail_;
-  tail_share_ = marginal.tail_share_ > 0 ? weights[components_] : 0.0;
-  const auto keep = [&](const std::vector<Part>& all, std::vector<Part>& kept) {
+  tail_share_ = marginal.tail_share_ > 0 ? marginal.unlent_ * weights[components_] : 0.0;
+  const auto keep = [&](const std::vector<Part>& all, std::vector<Part>& kept, double lent) {
     spare_.resize(std::max(spare_.size(), all.size()));
     Index count = 0;
     for (Part part : all) {
-      part.weight = weights[part.component];
+      part.weight = weights[part.component] + lent * part.weight;
       spare_[count] = part;
       count += part.weight > 0;
     }
     kept.assign(spare_.begin(), spare_.begin() + count);
   };
-  keep(marginal.pieces_, pieces_);
-  keep(marginal.points_, points_);
+  keep(marginal.pieces_, pieces_, 0.0);
+  keep(marginal.points_, points_, marginal.lent_per_weight_ * weights[components_]);
   index();
 }
 
@@ -324,7 +329,10 @@ void ScalarLaw::likelihoods(double y, bool mass, Vector& out) const {
   if (mass || axis_.whole) {
     auto point = std::partition_point(points_.begin(), points_.end(),
                                       [=](const Part& part) { return part.centre < y; });
-    for (; point != points_.end() && point->centre == y; ++point) out[point->component] = 1;
+    for (; point != points_.end() && point->centre == y; ++point) {
+      out[components_] += lent_per_weight_ * point->weight;
+      out[point->component] = 1;
+    }
     if (!axis_.whole) return;
   }
   const double half = 0.5 * axis_.whole;
@@ -332,7 +340,7 @@ void ScalarLaw::likelihoods(double y, bool mass, Vector& out) const {
     const Tail& nearer = y > tail_.centre() ? upper_tail_ : tail_;
     const double at = y > tail_.centre() ? -y : y;
     const double cell = axis_.whole ? nearer.cdf(at + half) - nearer.cdf(at - half) : 0.0;
-    out[components_] = cell > 1e-11 ? cell : tail_.pdf(y);
+    out[components_] = cell > 1e-11 ? cell : unlent_ * tail_.pdf(y);
   }
   if (y < axis_.floor() || y > axis_.ceiling()) return;
   with_power(kernel_, [&](auto power) {
@@ -348,6 +356,11 @@ void ScalarLaw::likelihoods(double y, bool mass, Vector& out) const {
       out[pieces_[i].component] += value;
     }
   });
+}
+
+double ScalarLaw::tail_log_likelihood(double y) const {
+  if (tail_share_ == 0 || std::isinf(y)) return -kInfinity;
+  return std::log(unlent_) + tail_.logpdf(axis_.whole ? round_whole(y) : wrap(y, axis_.period));
 }
 
 void ScalarLaw::knots(Vector& out) const {

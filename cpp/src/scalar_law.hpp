@@ -29,6 +29,9 @@ class ScalarLaw {
   /// Each component's own mass or density at y, then the tail's.
   void likelihoods(double y, bool mass, Vector& out) const;
 
+  /// The logarithm of the last of those densities.
+  double tail_log_likelihood(double y) const;
+
   // These three take y as it is: not wrapped, and as a value before rounding.
   double below(double y) const;
   double above(double y) const;
@@ -80,6 +83,8 @@ class ScalarLaw {
   Vector atom_values_, atom_sums_;
   Tail tail_, upper_tail_;
   double tail_share_ = 0;
+  // The broad component's own mass: at an atom, per unit of the atom's weight; and in `tail_`.
+  double lent_per_weight_ = 0, unlent_ = 1;
   mutable Sorter sorter_;
 };
 

@@ -33,7 +33,7 @@ class ResponseScales:
     def __init__(self, table: Table) -> None:
         columns = list(zip(table.y.T, table.axes, strict=True))
         self.spread = np.array([spread(y, table.weight, axis.period) for y, axis in columns])
-        self.ties = [find_ties(y) for y, _ in columns]
+        self.ties = [find_ties(y, table.weight) for y, _ in columns]
         # The normal reference rule for the Epanechnikov kernel.
         self.reference = 2.34 * self.spread * len(table.y) ** (-1 / (4 + len(columns)))
         self.most = np.minimum(8 * self.spread, [axis.span for axis in table.axes])

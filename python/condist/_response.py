@@ -103,6 +103,11 @@ def spread(values: Floats, weight: Floats, period: float = 0.0) -> float:
     return max(min(deviation * extent, (high - low) / 2.56 or math.inf) or extent, LEAST_SPREAD)
 
 
+def are_counts(weight: Floats) -> bool:
+    """Whether weights count repeated rows. If not, they are relative."""
+    return bool(weight.max() < 2**53 and (weight == np.floor(weight)).all())
+
+
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
     """Weighted quantiles, each one of the values."""
     if weight.min() == weight.max():
@@ -126,8 +131,11 @@ class Ties:
     atoms: Floats
 
 
-def find_ties(values: Floats) -> Ties:
-    """Takes the distinct rows' values, so that a repeated row makes no atom."""
+def find_ties(values: Floats, weight: Floats | None = None) -> Ties:
+    """Takes the distinct rows' values, so that repeating the table makes no atom.
+
+    With their weights it also finds atoms whose rows are all equal, as they are when x is discrete.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == 1:
         return Ties(0.0, distinct)
@@ -136,6 +144,10 @@ def find_ties(values: Floats) -> Ties:
     repeated = counts > 1
     on_grid = repeated.mean() > 0.4
     resolution = float(np.median(nearest[repeated])) if on_grid else 0.0
+
+    if weight is not None and weight.max() > 1 and are_counts(weight):
+        extra = np.maximum(weight // np.quantile(weight, 0.8, method="lower") - 1, 0)
+        counts = counts + np.bincount(np.searchsorted(distinct, values), extra)
 
     # An atom holds 1% of the rows, and stands well clear of Poisson noise on the values around it.
     atoms = []

@@ -5,7 +5,7 @@ new `FORMAT_VERSION`, a migration in `restore` and a new fixture.
 """
 
 import zlib
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,7 +49,7 @@ def restore(state: Any) -> Any:
 
 
 def _flatten(value: Any) -> Any:
-    if _RECORDS.get(type(value).__name__) is type(value):
+    if is_dataclass(value) and _RECORDS.get(type(value).__name__) is type(value):
         parts = {field.name: _flatten(getattr(value, field.name)) for field in fields(value)}
         return {"record": type(value).__name__, **parts}
     if isinstance(value, tuple):

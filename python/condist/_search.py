@@ -137,6 +137,14 @@ class _Search:
             added |= any(self.attempt(self.with_column(j, trial), evidence) for trial in trials)
         return added
 
+    def leap(self) -> None:
+        """Try far narrower windows, from which a ripple in the loss would hold `slide` back."""
+        for j in self.used():
+            if not self.category[j]:
+                start, move = self.best, self.scale_columns([j])
+                for factor in (1 / 4, 1 / 16):
+                    self.attempt(move(start, factor), 2.0)
+
     def drop_columns(self) -> None:
         for j in self.used():
             self.attempt(self.with_column(j, self.absent[j]), -0.5)
@@ -150,6 +158,7 @@ class _Search:
             bandwidth[self.varying] = [self.reference(j, len(self.varying)) for j in self.varying]
             self.attempt(replace(self.best, bandwidth=bandwidth))
         self.add_columns()
+        self.leap()
         for _ in range(3):
             moved = self.slide(self.all_moves(), 2.0)
             self.drop_columns()

@@ -11,7 +11,7 @@ from . import _checks as check
 from ._checks import Flags, Floats
 from ._columns import Schema, read_response, read_table
 from ._native import core
-from ._response import Axis, declared_axes, wrap
+from ._response import Axis, are_counts, declared_axes, wrap
 from ._saving import saved
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Layout:
 
     def reaches(self, x: Floats) -> Flags:
         """False for a query far outside the training range, or of a category not seen."""
-        return ~((x < self.low) | (x > self.high)).any(axis=1)
+        return np.logical_not(((x < self.low) | (x > self.high)).any(axis=1))
 
     def spread_over_given_rows(self, weights: "csr_array") -> "csr_array":
         """Turn weights on the distinct rows into weights on the rows as they were given."""
@@ -83,7 +83,7 @@ class Table:
 
     @property
     def counted(self) -> bool:
-        return _are_counts(self.weight)
+        return are_counts(self.weight)
 
     @cached_property
     def kept_share(self) -> Floats:
@@ -98,10 +98,6 @@ class Table:
         # A row far heavier than nearly all others is a point mass, which new data will hit again.
         copies = np.minimum(self.weight, 8 * np.quantile(self.weight, 0.95, method="lower"))
         return 1 - np.where(coincides, 1.0, copies) / self.weight
-
-
-def _are_counts(weight: Floats) -> bool:
-    return bool(weight.max() < 2**53 and (weight == np.floor(weight)).all())
 
 
 def _shared(rows: Floats) -> Flags:
@@ -130,7 +126,7 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
     present: Any = slice(None)
     if given_weight is not None:
         given_weight = given_weight.copy()
-        weight = given_weight if _are_counts(given_weight) else given_weight / given_weight.max()
+        weight = given_weight if are_counts(given_weight) else given_weight / given_weight.max()
         present = weight > 0
         rows, weight = rows[present], weight[present]
         schema = _drop_absent_levels(schema, rows[:, q:])
@@ -142,7 +138,7 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
     group, first = core.group_rows(rows)
     distinct_row = np.full(len(response), -1, np.int32)
     distinct_row[present] = group
-    if not _are_counts(weight):
+    if not are_counts(weight):
         weight = weight / weight.mean()
     x, responses = rows[first, q:], rows[first, :q]
     low, high = _reach(x, schema)

@@ -45,11 +45,13 @@ class Windows:
 
     def options(self, layout: Layout, threads: int) -> core.LpOptions:
         numeric, categories = self.columns(layout)
+        # A row that differs in every category must keep a weight that does not underflow.
+        least = 1e-250 ** (1 / max(len(categories), 1))
         return core.LpOptions(
             self.bandwidth[numeric],
             self.degree,
             check.KERNELS[self.kernel],
-            mismatch=self.bandwidth[categories].tolist(),
+            mismatch=np.maximum(self.bandwidth[categories], least).tolist(),
             min_rows=self.min_rows,
             threads=threads,
         )

@@ -46,6 +46,11 @@ struct Mixture {
   bool supported = true;
 
   Index size() const { return length(weights); }
+  /// In a vector, the broad component gives each atom of coordinate j this share of the atom's own
+  /// weight. Otherwise seeing an atom would rule it out, and leave the other coordinates no tails.
+  double tail_at_atoms(Index j, const Axis& axis) const {
+    return spreads.size() > 1 && spreads[j].tail_scale > 0 && !axis.whole ? 0.5 : 0.0;
+  }
   const double* centre(Index j) const { return centres.data() + j * size(); }
   double width(Index j, Index k) const {
     return widths.empty() ? spreads[j].width : widths[j * size() + k];
