@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import condist
-from condist import KernelConditionalDensity, LocalPolynomialCDF
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
 
 WINDOWED = [LocalPolynomialCDF, KernelConditionalDensity]
-SMOOTH = [KernelConditionalDensity]
+SMOOTH = [KernelConditionalDensity, DistributionRegressor]
 ESTIMATORS = [LocalPolynomialCDF, *SMOOTH]
 KERNELS = ["box", "epanechnikov", "biweight", "triweight"]
 LEVELS = np.array([0.05, 0.3, 0.5, 0.7, 0.95])

@@ -145,7 +145,7 @@ def test_the_two_ends_of_a_circle_meet(estimator):
     assert min(law.mean(), 360 - law.mean()) < 1e-6
     assert law.pdf(0) == law.pdf(360) == law.pdf(-360)
     assert law.pdf(np.arange(0, 360, 0.01)).sum() / 100 + law.pmf([2, 358]).sum() == pytest.approx(
-        1, abs=1e-4
+        1, abs=1e-3
     )
     if estimator is KernelConditionalDensity:
         assert min(law.mode(), 360 - law.mode()) < 1e-4

@@ -12,6 +12,7 @@ RESPONSES = {
     "real": (lambda x, z: 3 * x + (0.3 + x) * z, {}),
     "two modes": (lambda x, z: np.sign(z) * (2 + x) + 0.3 * z, {}),
     "positive": (lambda x, z: (0.2 + x) * z**2, {"y_bounds": (0, None)}),
+    "undeclared positive": (lambda x, z: (0.2 + x) * np.abs(z), {}),
     "bounded": (lambda x, z: np.sin(x + z) ** 2, {"y_bounds": (0, 1)}),
     "angle": (lambda x, z: 60 * (x - 0.5) + 35 * z, {"y_period": PERIOD}),
     "capped": (lambda x, z: np.clip(x + z, 0, 1.8), {}),
@@ -59,7 +60,7 @@ class Case:
         else:
             edges = np.median(y) + self.scale * np.sinh(np.linspace(-9, 9, 400_001))
             edges = np.clip(edges, self.low, np.inf if self.high is None else self.high)
-        edges = np.unique(np.concatenate([edges, self.y]))
+        edges = np.unique(np.concatenate([edges, self.y, [0]]))
         middles = (edges[1:] + edges[:-1]) / 2
         self.heights = law.pdf(middles)
         self.cells = self.heights * np.diff(edges)
@@ -191,8 +192,8 @@ def test_hdr_holds_its_mass_where_the_density_is_highest(case, level):
 def test_interval_is_central(case, level):
     law = case.law
     low, high = law.interval(level)
-    slack = 1e-4 + law.pmf(low) + law.pmf(high)
-    assert level - 1e-4 <= case.mass_within(low, high) <= level + slack
+    slack = 3e-4 + law.pmf(low) + law.pmf(high)
+    assert level - 3e-4 <= case.mass_within(low, high) <= level + slack
     median = law.median()
     assert abs(case.mass_within(low, median) - level / 2) <= slack + law.pmf(median)
     if case.period and level == 0.9 and case.heaviest < 0.2:

@@ -3,11 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models import every_estimator, every_window_estimator, make, quantiles, wave, wave_mean
+from models import (
+    WINDOWED,
+    every_estimator,
+    every_window_estimator,
+    make,
+    quantiles,
+    wave,
+    wave_mean,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
-from condist import KernelConditionalDensity, LocalPolynomialCDF
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF, _search
 
 GRID = np.linspace(0.05, 0.95, 30)[:, None]
 SPOILED = {
@@ -36,6 +44,14 @@ def test_the_search_does_not_collapse(estimator, spoil):
     assert pinball(model.predict(X, quantiles=levels)) < 1.2 * best
     if estimator is KernelConditionalDensity:
         assert model.bandwidth_y_[0] > 0.08
+
+
+@pytest.mark.parametrize("levels", [1, 3, 300])
+def test_an_atom_is_found_however_few_values_x_takes(levels):
+    y = np.maximum(np.random.default_rng(0).standard_normal(300), 0)
+    X = np.arange(300)[:, None] % levels
+    law = make(DistributionRegressor).fit(X, y).predict_distribution(X)
+    assert law.pmf(0).mean() == pytest.approx((y == 0).mean(), abs=0.08)
 
 
 def test_many_zeros_do_not_shrink_the_response_bandwidth():
@@ -80,6 +96,15 @@ def test_degree_is_chosen_by_cross_validation(bandwidth):
         truth = wave_mean(GRID) + 40 * (GRID[:, 0] - 0.5) ** 2
         scores[degree] = model.predict_distribution(GRID).crps(truth).mean()
     assert scores["cv"] == scores[model.degree_] < 1.2 * min(scores.values())
+
+
+@every_window_estimator
+def test_a_search_that_starts_on_part_of_the_table_finds_the_signal(estimator, monkeypatch):
+    X, y = wave(4000, 2)
+    monkeypatch.setattr(_search, "_PAIR_BUDGET", 0)
+    model = make(estimator).fit(X, y)
+    assert model.bandwidth_[0] < 0.15 and model.bandwidth_[1] > 0.6
+    assert np.abs(model.predict(X[:200]) - wave_mean(X[:200])).mean() < 0.04
 
 
 def test_one_given_bandwidth_is_kept_while_the_other_is_searched():
@@ -144,6 +169,14 @@ def test_an_unseen_category_is_pooled_and_flagged(estimator):
     law = model.predict_distribution(queries)
     assert law.supported.tolist() == [False, False, True]
     assert_allclose(law.mean(), [3, 1, 5], atol=0.5)
+
+
+@every_estimator
+def test_a_row_of_many_unseen_categories_gets_the_pooled_law(estimator):
+    X = np.random.default_rng(0).integers(0, 2, (60, 40))
+    options = {"bandwidth": "rate"} if estimator in WINDOWED else {}
+    model = make(estimator, categorical=range(40), **options).fit(X, X[:, 0] + 0.1 * X[:, 1])
+    assert 0.2 < model.predict(np.full((1, 40), 5))[0] < 0.9
 
 
 @every_estimator
