@@ -17,7 +17,6 @@ class JointLaw {
     for (Index j = 0; j < length(marginals_); ++j) {
       marginals_[j].assign(mixture, j, laws.axes()[j], laws.kernel());
     }
-    mixture_ = &mixture;
     prior_.clear();
     for (const double weight : mixture.weights) prior_.push_back(weight * (1 - mixture.tail));
     prior_.push_back(mixture.tail);
@@ -59,16 +58,14 @@ class JointLaw {
     const Index count = length(weights_);
     for (Index k = 0; k < count; ++k) likelihoods_[k] *= weights_[k];
     const double total = std::reduce(likelihoods_.begin(), likelihoods_.end());
-    if (total > 1e-280) {
+    if (total > kLeastDensity) {
       const double inverse = 1 / total;
       for (Index k = 0; k < count; ++k) weights_[k] = likelihoods_[k] * inverse;
       return std::log(total);
     }
     // So far out, only the tail reaches, and its density needs logarithms.
-    const Mixture::Spread& spread = mixture_->spreads[j];
-    if (mass || spread.tail_scale == 0 || std::isinf(y)) return -kInfinity;
-    const Tail tail(marginals_[j].axis(), spread.tail_centre, spread.tail_scale);
-    const double found = std::log(weights_.back()) + tail.logpdf(y);
+    if (mass) return -kInfinity;
+    const double found = std::log(weights_.back()) + marginals_[j].tail_log_likelihood(y);
     if (found > -kInfinity) {
       std::fill(weights_.begin(), weights_.end(), 0.0);
       weights_.back() = 1;
@@ -76,7 +73,6 @@ class JointLaw {
     return found;
   }
 
-  const Mixture* mixture_ = nullptr;
   std::vector<ScalarLaw> marginals_;
   ScalarLaw conditional_;
   Vector prior_, weights_, likelihoods_;
@@ -97,7 +93,7 @@ void read_joint(const Laws& laws, Span<Index> chosen, JointReading reading, Matr
                JointLaw& joint = joints[w];
                joint.assign(mixture, laws);
                for (Index k = 0; k < count; ++k) {
-                 if (k % 256 == 255) checkpoint();
+                 if (k % 256 == 255 || mixture.size() > 4096) checkpoint();
                  const double* const point = points[points.rows == 1 ? 0 : position] + k * q;
                  if (maps) {
                    joint.map(point, reading == JointReading::from_uniform,

@@ -11,6 +11,9 @@ from ._checks import Floats
 from ._native import core
 from ._saving import saved
 
+#: Bandwidths are shares of a spread, and their inverses must not overflow.
+LEAST_SPREAD = 1e-290
+
 
 @saved
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def _bounds(y_bounds: Any, q: int) -> list[tuple[float, float]]:
     pairs = given if any(np.iterable(item) for item in given) else [given] * q
     if all(item is None for item in given) and len(given) == q:
         pairs = given
-    if len(pairs) != q or any(p is not None and np.shape(p) != (2,) for p in pairs):
+    if len(pairs) != q or any(p is not None and np.array(p, object).shape != (2,) for p in pairs):
         raise ValueError(f"{wanted}, not {y_bounds!r}")
     bounds = []
     for pair in pairs:
@@ -97,7 +100,12 @@ def spread(values: Floats, weight: Floats, period: float = 0.0) -> float:
     )
     low, high = quantiles(values, weight, np.array([0.1, 0.9]))
     # The middle 80% of a normal law spans 2.56 deviations.
-    return min(deviation * extent, (high - low) / 2.56 or math.inf) or extent
+    return max(min(deviation * extent, (high - low) / 2.56 or math.inf) or extent, LEAST_SPREAD)
+
+
+def are_counts(weight: Floats) -> bool:
+    """Whether weights count repeated rows. If not, they are relative."""
+    return bool(weight.max() < 2**53 and (weight == np.floor(weight)).all())
 
 
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
@@ -123,8 +131,11 @@ class Ties:
     atoms: Floats
 
 
-def find_ties(values: Floats) -> Ties:
-    """Takes the distinct rows' values, so that a repeated row makes no atom."""
+def find_ties(values: Floats, weight: Floats | None = None) -> Ties:
+    """Takes the distinct rows' values, so that repeating the table makes no atom.
+
+    With their weights it also finds atoms whose rows are all equal, as they are when x is discrete.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == 1:
         return Ties(0.0, distinct)
@@ -133,6 +144,10 @@ def find_ties(values: Floats) -> Ties:
     repeated = counts > 1
     on_grid = repeated.mean() > 0.4
     resolution = float(np.median(nearest[repeated])) if on_grid else 0.0
+
+    if weight is not None and weight.max() > 1 and are_counts(weight):
+        extra = np.maximum(weight // np.quantile(weight, 0.8, method="lower") - 1, 0)
+        counts = counts + np.bincount(np.searchsorted(distinct, values), extra)
 
     # An atom holds 1% of the rows, and stands well clear of Poisson noise on the values around it.
     atoms = []

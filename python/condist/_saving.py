@@ -5,7 +5,7 @@ new `FORMAT_VERSION`, a migration in `restore` and a new fixture.
 """
 
 import zlib
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,11 +42,14 @@ def restore(state: Any) -> Any:
         )
     if _checksum(state["fit"]) != state["checksum"]:
         raise ValueError("the saved model is damaged: its contents do not match their checksum")
-    return _rebuild(state["fit"])
+    try:
+        return _rebuild(state["fit"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
 
 
 def _flatten(value: Any) -> Any:
-    if _RECORDS.get(type(value).__name__) is type(value):
+    if is_dataclass(value) and _RECORDS.get(type(value).__name__) is type(value):
         parts = {field.name: _flatten(getattr(value, field.name)) for field in fields(value)}
         return {"record": type(value).__name__, **parts}
     if isinstance(value, tuple):

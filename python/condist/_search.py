@@ -131,9 +131,19 @@ class _Search:
         added = False
         for j in sorted(set(self.varying) - set(self.used())):
             width = self.reference(j, len(self.used()) + 1)
-            trials = (width, 0.5) if self.category[j] else (width, 3 * width)
+            # At the reference width, a fast oscillation averages out and looks like no effect.
+            factors = (1, 1 / 4, 3) if self.used() else (1, 1 / 4, 3, 1 / 16)
+            trials = [width, 0.5] if self.category[j] else [width * factor for factor in factors]
             added |= any(self.attempt(self.with_column(j, trial), evidence) for trial in trials)
         return added
+
+    def leap(self) -> None:
+        """Try far narrower windows, from which a ripple in the loss would hold `slide` back."""
+        for j in self.used():
+            if not self.category[j]:
+                start, move = self.best, self.scale_columns([j])
+                for factor in (1 / 4, 1 / 16):
+                    self.attempt(move(start, factor), 2.0)
 
     def drop_columns(self) -> None:
         for j in self.used():
@@ -148,6 +158,7 @@ class _Search:
             bandwidth[self.varying] = [self.reference(j, len(self.varying)) for j in self.varying]
             self.attempt(replace(self.best, bandwidth=bandwidth))
         self.add_columns()
+        self.leap()
         for _ in range(3):
             moved = self.slide(self.all_moves(), 2.0)
             self.drop_columns()
