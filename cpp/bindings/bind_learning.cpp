@@ -33,7 +33,8 @@ void bind_curves(py::module_& module) {
       .def(py::init<std::vector<Curve>, Index, Index>())
       .def("apply", [](const Curves& curves, const Array& x, int threads) {
         const Matrix rows = matrix(x);
-        return filled(rows.rows, curves.width(), [&](double* out) { curves.apply(rows, threads, out); });
+        return filled(rows.rows, curves.width(),
+                      [&](double* out) { curves.apply(rows, threads, out); });
       });
   py::class_<HatDesign>(module, "HatDesign")
       .def(py::init([](const std::vector<Knots>& knots, const Array& x) {
@@ -43,7 +44,8 @@ void bind_curves(py::module_& module) {
       .def("gram",
            [](const HatDesign& design, const Array& weight) {
              const auto w = span(weight);
-             return filled(design.slots(), design.slots(), [&](double* out) { design.gram(w, out); });
+             return filled(design.slots(), design.slots(),
+                           [&](double* out) { design.gram(w, out); });
            })
       .def("project",
            [](const HatDesign& design, const Array& values) {
@@ -74,16 +76,18 @@ void bind_location(py::module_& module) {
       .def("predict",
            [](const LocalRegression& fit, const Cloud& cloud, const Array& queries, int threads) {
              const Matrix at = matrix(queries);
-             return filled(at.rows, cloud.values() + 2,
-                           [&](double* out) { predict_location(cloud, fit, at, {}, threads, out); });
+             return filled(at.rows, cloud.values() + 2, [&](double* out) {
+               predict_location(cloud, fit, at, {}, threads, out);
+             });
            })
       .def("leave_one_out",
            [](const LocalRegression& fit, const Cloud& cloud, const Array& queries,
               const Indices& row, const Array& weight, const Array& values, int threads) {
              const Matrix at = matrix(queries);
              const OwnRows own{span(row), span(weight), matrix(values)};
-             return filled(at.rows, cloud.values() + 2,
-                           [&](double* out) { predict_location(cloud, fit, at, own, threads, out); });
+             return filled(at.rows, cloud.values() + 2, [&](double* out) {
+               predict_location(cloud, fit, at, own, threads, out);
+             });
            })
       .def("gradient", [](const LocalRegression& fit, const Cloud& cloud, const Array& queries,
                           const Indices& row, const Array& weight, const Array& values,
@@ -122,17 +126,19 @@ void bind_shape(py::module_& module) {
            "cloud"_a.none(false), "shape"_a, "unwarps"_a, "responses"_a)
       .def("laws",
            [](std::shared_ptr<ShapeModel> model, const Array& queries, const Array& places,
-              const Array& doubts, double smoothness,
+              const Array& doubts, const std::optional<Indices>& starts, double smoothness,
               double tail_rows) -> std::shared_ptr<LawSource> {
-             return std::make_shared<ShapeLaws>(std::move(model), matrix(queries), matrix(places),
-                                                matrix(doubts), smoothness, tail_rows);
+             return std::make_shared<ShapeLaws>(
+                 std::move(model), matrix(queries), matrix(places), matrix(doubts),
+                 starts ? copy(*starts) : std::vector<Index>{}, smoothness, tail_rows);
            })
       .def("weights", [](const ShapeModel& model, const Array& queries, int threads) {
         const Matrix at = matrix(queries);
         const Index width = std::min(model.shape.neighbours, model.cloud->size());
         Indices rows({at.rows, width});
         Index* const found = rows.mutable_data();
-        const Array weights = filled(at.rows, width, [&](double* out) { shape_weights(model, at, threads, found, out); });
+        const Array weights = filled(
+            at.rows, width, [&](double* out) { shape_weights(model, at, threads, found, out); });
         return py::make_tuple(rows, weights);
       });
 }
@@ -142,8 +148,9 @@ void bind_shape(py::module_& module) {
 void bind_learning(py::module_& module) {
   py::class_<Metric>(module, "Metric")
       .def(py::init([](const Array& matrix, double decay, double spike, Index derived) {
-        return Metric{copy(matrix), decay, spike, derived};
-      }), "matrix"_a, "decay"_a, "spike"_a, "derived"_a = 0);
+             return Metric{copy(matrix), decay, spike, derived};
+           }),
+           "matrix"_a, "decay"_a, "spike"_a, "derived"_a = 0);
   py::class_<Cloud, std::shared_ptr<Cloud>>(module, "Cloud")
       .def(py::init([](const Array& coordinates, const Array& weight, const Array& values,
                        const Array& metric, int threads) {

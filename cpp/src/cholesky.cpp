@@ -18,7 +18,8 @@ bool Cholesky::compute(const double* matrix, Index order, Index stride) {
     const Index top = first / kWidth * kWidth, last = std::min(first + panel, order);
     for (Index j = first; j < first + panel; ++j) {
       double* const column = base + j * step;
-      for (Index i = top; i < order; ++i) column[i] = j < order && i >= j ? matrix[i * stride + j] : 0.0;
+      for (Index i = top; i < order; ++i)
+        column[i] = j < order && i >= j ? matrix[i * stride + j] : 0.0;
     }
     for (Index i = top; i < order; i += 2 * kWidth) {
       Pack sums[panel][2] = {};
@@ -42,7 +43,8 @@ bool Cholesky::compute(const double* matrix, Index order, Index stride) {
       double below[panel] = {};
       for (Index k = j + 1; k < last; ++k) below[k - first] = column[k] * inverse;
       for (Index i = top; i < order; i += kWidth) {
-        const Pack value = lanes_from(i) > static_cast<double>(j) ? load(column + i) * inverse : Pack{};
+        const Pack value =
+            lanes_from(i) > static_cast<double>(j) ? load(column + i) * inverse : Pack{};
         store(column + i, value);
         for (Index k = j + 1; k < last; ++k) {
           store(base + k * step + i, load(base + k * step + i) - below[k - first] * value);

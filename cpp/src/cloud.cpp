@@ -134,7 +134,8 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
       float widest_spread = -1;
       for (Index a = 0; a < d; ++a) {
         float spread = 0;
-        for (Index i = first, step = (last - first) / 32, half = 16 * step; i < first + half; i += step / 2) {
+        for (Index i = first, step = (last - first) / 32, half = 16 * step; i < first + half;
+             i += step / 2) {
           const float gap = points[given_[i] * d + a] - points[given_[i + half] * d + a];
           spread += gap * gap;
         }
@@ -173,7 +174,8 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
         const auto bits = static_cast<std::int32_t>(i + 0x00800000);
         std::memcpy(lane + d * kPack, &bits, sizeof bits);
         row[d] = static_cast<float>(weight[from]);
-        for (Index k = 0; k < values.cols; ++k) row[d + 1 + k] = static_cast<float>(values[from][k]);
+        for (Index k = 0; k < values.cols; ++k)
+          row[d + 1 + k] = static_cast<float>(values[from][k]);
       }
     }
   });
@@ -225,7 +227,8 @@ void Cloud::scan(Index first, Index last, Search& search) const {
       });
     }
   };
-  for (; first + step <= last; first += step) scan_packs(std::integral_constant<int, step>{}, first);
+  for (; first + step <= last; first += step)
+    scan_packs(std::integral_constant<int, step>{}, first);
   for (; first < last; ++first) scan_packs(std::integral_constant<int, 1>{}, first);
   search.count = count;
 }
@@ -233,7 +236,8 @@ void Cloud::scan(Index first, Index last, Search& search) const {
 void Cloud::descend(Index node, int level, Search& search) const {
   if (level == depth_) {
     scan(first_pack(node, level), first_pack(node + 1, level), search);
-    if (search.count > search.wanted * 3 / 2 + 16 && depth_ > 0) keep_nearest(search, search.wanted / 8);
+    if (search.count > search.wanted * 3 / 2 + 16 && depth_ > 0)
+      keep_nearest(search, search.wanted / 8);
     return;
   }
   const float left = box_distance(2 * node, search.point.data());
@@ -266,13 +270,15 @@ std::vector<Index> Cloud::local_order(Matrix queries, int threads) const {
       transform(queries[i], point.data());
       Index node = 1;
       for (int level = 0; level < depth_; ++level) {
-        node = 2 * node + (box_distance(2 * node + 1, point.data()) < box_distance(2 * node, point.data()));
+        node = 2 * node +
+               (box_distance(2 * node + 1, point.data()) < box_distance(2 * node, point.data()));
       }
       order[i] = node;
     }
   });
   Sorter sorter;
-  const auto& sorted = sorter.sort(queries.rows, [&](Index i) { return static_cast<double>(order[i]); });
+  const auto& sorted =
+      sorter.sort(queries.rows, [&](Index i) { return static_cast<double>(order[i]); });
   for (Index i = 0; i < queries.rows; ++i) order[i] = sorted[i].index;
   return order;
 }

@@ -97,7 +97,8 @@ void HatDesign::project(Matrix values, double* out) const {
   std::fill_n(out, slots_ * values.cols, 0.0);
   for (Index i = 0; i < rows_; ++i) {
     for (Index k = 0; k < values.cols; ++k) {
-      for (const Entry& entry : row(i)) out[entry.slot * values.cols + k] += entry.value * values[i][k];
+      for (const Entry& entry : row(i))
+        out[entry.slot * values.cols + k] += entry.value * values[i][k];
     }
   }
 }

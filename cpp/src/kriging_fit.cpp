@@ -33,7 +33,8 @@ class KrigingFit : public LocalFit {
           });
         }
         for (Index a = 0; a < fit.linear && !query; ++a) {
-          unroll<2>([&](auto k) { linear[k] += slopes_[a] * load(window.rows[a] + j + k * kWidth); });
+          unroll<2>(
+              [&](auto k) { linear[k] += slopes_[a] * load(window.rows[a] + j + k * kWidth); });
         }
         unroll<2>([&](auto k) {
           const Pack r = sqrt(square[k]), fading = exp(-r);
@@ -97,7 +98,8 @@ class KrigingFit : public LocalFit {
     }
     gradient.decay -= sum(by_smoothness) * smoothness_ * smoothness_;
     for (Index a = 0; a < d; ++a) {
-      for (Index i = 0; i < size; ++i) pulls_[a][i] = 0.5 * totals[i] * window.rows[a][i] - pulls_[a][i];
+      for (Index i = 0; i < size; ++i)
+        pulls_[a][i] = 0.5 * totals[i] * window.rows[a][i] - pulls_[a][i];
     }
     const bool diagonal = length(fit.metric.matrix) == d;
     for (Index a = 0; a < d; ++a) {
@@ -110,7 +112,9 @@ class KrigingFit : public LocalFit {
 
  private:
   // A row with no weight left gets so much noise that it drops out.
-  static double noise(Neighbourhood& window, Index i) { return 1 / (window.own_weight()[i] + 1e-30); }
+  static double noise(Neighbourhood& window, Index i) {
+    return 1 / (window.own_weight()[i] + 1e-30);
+  }
 
   // Replaces v by C^-1 (v + m), for the m that gives the result this sum.
   void solve_with_sum(double* v, double wanted) {

@@ -37,7 +37,8 @@ class Fitter {
     }
     if (own_ >= 0) {
       double& weight = window_.own_weight()[own_];
-      const double gone = own.weight[query], rest = weight - gone > 1e-5 * weight ? weight - gone : 0;
+      const double gone = own.weight[query],
+                   rest = weight - gone > 1e-5 * weight ? weight - gone : 0;
       for (Index k = 0; k < outputs; ++k) {
         double& mean = window_.value(k)[own_];
         mean = rest > 0 ? mean + (mean - own.values[query][k]) * gone / rest : 0.0;
@@ -133,7 +134,8 @@ Gradient location_gradient(const Cloud& cloud, const LocalRegression& fit, Matri
     for (double& part : pull) part *= importance[query] / std::sqrt(square);
     fitter.propagate(fit, pull, gradient);
   };
-  return sum_gradients(queries.rows, fit.metric, cloud.dimensions(), basis.terms() - 1, threads, add);
+  return sum_gradients(queries.rows, fit.metric, cloud.dimensions(), basis.terms() - 1, threads,
+                       add);
 }
 
 }  // namespace condist

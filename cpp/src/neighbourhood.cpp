@@ -22,7 +22,8 @@ void check_metric(const Cloud& cloud, const Metric& metric, Matrix queries, Inde
   require(queries.cols == d, "the queries do not match the cloud");
   require(length(metric.matrix) == d || length(metric.matrix) == d * d,
           "the metric does not match the cloud");
-  require(metric.derived == 0 || (metric.derived > 0 && metric.derived < d && length(metric.matrix) == d),
+  require(metric.derived == 0 ||
+              (metric.derived > 0 && metric.derived < d && length(metric.matrix) == d),
           "the derived coordinates do not match the cloud");
   require(neighbours > 0 && metric.decay >= 0 && metric.spike >= 0, "the window is not valid");
 }
@@ -37,7 +38,8 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
   const Index stride = rows[1] - first;
   for (Index i = 0; i < size; i += kWidth) {
     const float* from[kWidth];
-    unroll<kWidth>([&](auto k) { from[k] = cloud.row(search_.position(std::min(i + k, size - 1))); });
+    unroll<kWidth>(
+        [&](auto k) { from[k] = cloud.row(search_.position(std::min(i + k, size - 1))); });
     for (Index j = 0; j < width; ++j) {
       const double origin = j < d ? static_cast<float>(query[j]) : 0.0;
       store(first + j * stride + i, widen_lanes(from, j) - origin);
@@ -65,7 +67,8 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
       unroll<4>([&](auto k) {
         const Index at = i + k * kWidth;
         store(work_[kSpikeDistance] + at, total[k]);
-        for (Index b = a + 1; b < d; ++b) store(rows[b] + at, total[k] > 0.0 ? load(rows[b] + at) : Pack{});
+        for (Index b = a + 1; b < d; ++b)
+          store(rows[b] + at, total[k] > 0.0 ? load(rows[b] + at) : Pack{});
       });
     }
     unroll<4>([&](auto k) { store(work_[kDistance] + i + k * kWidth, total[k]); });

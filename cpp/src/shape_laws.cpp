@@ -4,6 +4,7 @@
 #include "kernel_math.hpp"
 #include "sort.hpp"
 #include "transport.hpp"
+#include "widening.hpp"
 
 namespace condist {
 namespace {
@@ -57,7 +58,8 @@ class Smoother {
                                     [](const Unwarp& unwarp) { return unwarp.spread > 0; });
     // A heavy twin of the query says little about how far the other rows reach.
     const double rows = std::max(1 / noise, 0.2 * size);
-    mixture_.tail = varies * std::max(smooth_share, kTailAmongAtoms) * tail_rows / (rows + tail_rows);
+    mixture_.tail =
+        varies * std::max(smooth_share, kTailAmongAtoms) * tail_rows / (rows + tail_rows);
     mixture_.effective_size = std::max(1 / (noise + shift * shift * doubt[0]), 1.0);
     mixture_.supported = doubt[1] == 0;
     return mixture_;
@@ -91,8 +93,10 @@ class Smoother {
     Mixture::Spread& spread = mixture_.spreads[j];
     if (points_.size() < 4) {
       // Too few to show a spread, so the whole response's stands in.
-      for (Point& point : points_) widths[point.row] = point.width = std::max(0.1 * unwarp.spread, unwarp.least_width);
-      spread = {0, points_.empty() ? atoms_[atoms_.size() / 2].value : points_[0].value, unwarp.spread};
+      for (Point& point : points_)
+        widths[point.row] = point.width = std::max(0.1 * unwarp.spread, unwarp.least_width);
+      spread = {0, points_.empty() ? atoms_[atoms_.size() / 2].value : points_[0].value,
+                unwarp.spread};
       return share;
     }
 
@@ -100,7 +104,8 @@ class Smoother {
     const Index count = length(points_);
     sums_.resize(count + 1);
     double sum = sums_[0] = 0;
-    for (Index i = 0; i < count; ++i) sums_[i + 1] = sum += std::min(points_[i].weight, 0.04 * share);
+    for (Index i = 0; i < count; ++i)
+      sums_[i + 1] = sum += std::min(points_[i].weight, 0.04 * share);
     const auto quantile = [&](double p) {
       return points_[std::lower_bound(&sums_[1], &sums_[count], p * sum) - &sums_[1]].value;
     };
@@ -124,7 +129,8 @@ class Smoother {
       widths[point.row] = point.width = std::min(std::max(width, unwarp.least_width), widest);
     }
     const double scale = (quantile(0.95) - quantile(0.05)) / 2;
-    spread = {0, quantile(0.5), std::max(scale, std::max(unwarp.least_width, 0.5 * unwarp.axis.whole))};
+    spread = {0, quantile(0.5),
+              std::max(scale, std::max(unwarp.least_width, 0.5 * unwarp.axis.whole))};
     return share;
   }
 
@@ -187,15 +193,40 @@ class Smoother {
   Mixture mixture_;
 };
 
+Mixture evenly_mixed(const std::vector<Mixture>& parts) {
+  const double share = 1.0 / parts.size();
+  Mixture all;
+  all.spreads.resize(parts[0].spreads.size());
+  all.supported = false;
+  for (const Mixture& part : parts) {
+    for (const double weight : part.weights) all.weights.push_back(share * weight);
+    all.tail += share * part.tail;
+    all.effective_size += share * part.effective_size;
+    all.supported = all.supported || part.supported;
+  }
+  for (Index j = 0; j < length(all.spreads); ++j) {
+    Mixture::Spread& spread = all.spreads[j];
+    spread.tail_centre = parts[parts.size() / 2].spreads[j].tail_centre;
+    for (const Mixture& part : parts) {
+      all.centres.insert(all.centres.end(), part.centre(j), part.centre(j) + part.size());
+      for (Index k = 0; k < part.size(); ++k) all.widths.push_back(part.width(j, k));
+      const Mixture::Spread& own = part.spreads[j];
+      spread.tail_scale +=
+          share * (own.tail_scale + std::abs(own.tail_centre - spread.tail_centre));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 ShapeLaws::ShapeLaws(std::shared_ptr<const ShapeModel> model, Matrix queries, Matrix places,
-                     Matrix doubts, double smoothness, double tail_rows)
+                     Matrix doubts, std::vector<Index> starts, double smoothness, double tail_rows)
     : model_(std::move(model)),
       queries_(queries.data, queries.data + queries.size()),
       places_(places.data, places.data + places.size()),
       doubts_(doubts.data, doubts.data + doubts.size()),
-      size_(queries.rows),
+      starts_(starts.empty() ? all_of(queries.rows + 1) : std::move(starts)),
       smoothness_(smoothness),
       tail_rows_(tail_rows) {
   check_shape(*model_->cloud, model_->shape, queries, places);
@@ -206,25 +237,39 @@ ShapeLaws::ShapeLaws(std::shared_ptr<const ShapeModel> model, Matrix queries, Ma
   for (const Unwarp& unwarp : model_->unwarps) {
     require(unwarp.table.size() > 1 && unwarp.step > 0, "a warp needs a rising table");
   }
-  require(doubts.rows == size_ && doubts.cols == 2, "each query needs its doubts");
+  require(starts_[0] == 0 && starts_.back() == queries.rows &&
+              std::adjacent_find(starts_.begin(), starts_.end(), std::greater_equal<>()) ==
+                  starts_.end(),
+          "the starts must rise through the queries");
+  require(doubts.rows == queries.rows && doubts.cols == 2, "each query needs its doubts");
   require(smoothness > 0 && tail_rows > 0, "the smoothing must be positive");
 }
 
 void ShapeLaws::build(Span<Index> queries, int threads, const MixtureVisitor& visit) const {
   const Index d = model_->cloud->dimensions(), q = responses();
   Vector chosen;
-  for (const Index query : queries) chosen.insert(chosen.end(), &queries_[query * d], &queries_[query * d] + d);
+  for (const Index law : queries) {
+    const double* const first = &queries_[starts_[law] * d];
+    chosen.insert(chosen.end(), first, first + d);
+  }
   threads = threads_worth(2e4 * queries.size(), threads);
   const auto order = model_->cloud->local_order({chosen.data(), queries.size(), d}, threads);
   PerWorker<Smoother> smoothers(threads);
   const Index block = std::clamp<Index>(queries.size() / 64, 1, 32);
   parallel_blocks(queries.size(), block, threads, [&](Index first, Index last, int worker) {
     for (Index i = first; i < last; ++i) {
-      const Index query = queries[order[i]];
-      visit(order[i],
-            smoothers[worker].build(*model_, &queries_[query * d], &places_[query * 2 * q],
-                                    &doubts_[query * 2], smoothness_, tail_rows_),
-            worker);
+      const auto build = [&](Index query) -> const Mixture& {
+        return smoothers[worker].build(*model_, &queries_[query * d], &places_[query * 2 * q],
+                                       &doubts_[query * 2], smoothness_, tail_rows_);
+      };
+      const Index begin = starts_[queries[order[i]]], end = starts_[queries[order[i]] + 1];
+      if (end - begin == 1) {
+        visit(order[i], build(begin), worker);
+        continue;
+      }
+      std::vector<Mixture> parts;
+      for (Index query = begin; query < end; ++query) parts.push_back(build(query));
+      visit(order[i], evenly_mixed(parts), worker);
     }
   });
 }

@@ -29,7 +29,8 @@ void move_responses(Neighbourhood& window, const LocalShape& shape, const double
     };
     for (Index i = 0; i < window.size(); i += kWidth) {
       const Pack t = value(kResponse, i);
-      const Pack moves = load(window.squared_distance() + i) > 0.0 ? 1.0 - value(kIsAtom, i) : Pack{};
+      const Pack moves =
+          load(window.squared_distance() + i) > 0.0 ? 1.0 - value(kIsAtom, i) : Pack{};
       Pack gap = place[2 * j] - value(kCentre, i), residual = t - value(kCentre, i);
       if (period > 0) gap = nearest_image(gap, period), residual = nearest_image(residual, period);
       const Pack log_gap = min(max(place[2 * j + 1] - value(kLogScale, i), -most), most);

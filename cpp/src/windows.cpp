@@ -33,6 +33,7 @@ void WindowFit::gather(const Boxes& boxes, Index query, const double* codes,
           for (Index j = 0; j < d; ++j) k *= taper<power>(load(first + j * stride + at));
         }
         for (Index c = 0; c < categorical; ++c) {
+          if (codes[c] < 0) continue;  // A level not seen at fit pools all levels.
           k = load(first + (d + c) * stride + at) == codes[c] ? k : k * mismatch[c];
         }
         store(out + at, k);

@@ -1,13 +1,17 @@
 """The estimator that learns its own metric and windows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from . import _checks as check
+from ._adaptive.descent import Run
 from ._adaptive.fit import AdaptiveFit
-from ._adaptive.learn import learn
+from ._adaptive.importance import Importances, importances
+from ._adaptive.learn import TICKS, learn
+from ._adaptive.recipe import Recipe
+from ._checks import Floats
 from ._estimator import ConditionalEstimator
 from ._table import Table
 
@@ -26,15 +30,12 @@ class DistributionRegressor(ConditionalEstimator):
             all coordinates, or a pair or None for each.
         n_jobs: Threads. The default is every usable core. Results do not depend on it.
         random_state: A seed or a NumPy generator, for the order in which rows train the metrics.
+            None is the same as 0, so a fit is always repeatable.
         verbose: Whether to show a progress bar, which needs the `progress` extra.
-
-    Attributes:
-        feature_importances_: Each column's share in what the model explains. They sum to 1.
-        location_importances_: Each column's share in where the law is centred.
-        shape_importances_: Each column's share in the law's spread and shape around that centre.
     """
 
     _allows_missing = True
+    _recipe = Recipe()
 
     def __init__(
         self,
@@ -56,14 +57,37 @@ class DistributionRegressor(ConditionalEstimator):
         self.verbose = verbose
 
     def _learn(self, table: Table, threads: int) -> AdaptiveFit:
-        seed = self.random_state
+        seed = 0 if self.random_state is None else self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
-        return learn(table, check.generator(seed, "random_state"), threads, lambda: None)
+        rng = check.generator(seed, "random_state")
+        if not self.verbose:
+            return learn(table, self._recipe, Run(rng, threads, lambda: None))
+        from tqdm.auto import tqdm
 
-    def _attributes(self, fit: AdaptiveFit) -> dict[str, Any]:
-        return super()._attributes(fit) | {
-            "feature_importances_": fit.feature_importances.copy(),
-            "location_importances_": fit.location_importances.copy(),
-            "shape_importances_": fit.shape_importances.copy(),
-        }
+        with tqdm(total=TICKS + 1, desc="DistributionRegressor") as bar:
+            fit = learn(table, self._recipe, Run(rng, threads, bar.update))
+            bar.update(bar.total - bar.n)
+        return fit
+
+    def _importances(self) -> Importances:
+        """Computed on first use, and kept with the fit."""
+        fit = cast(AdaptiveFit, self._fitted())
+        if "_importances" not in fit.__dict__:
+            fit.__dict__["_importances"] = importances(fit, self.n_jobs)
+        return fit.__dict__["_importances"]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share in how far the laws move. They sum to 1."""
+        return self._importances().total.copy()
+
+    @property
+    def location_importances_(self) -> Floats:
+        """Each column's share in where the laws are centred."""
+        return self._importances().location.copy()
+
+    @property
+    def shape_importances_(self) -> Floats:
+        """Each column's share in the laws' spread and shape around their centres."""
+        return self._importances().shape.copy()

@@ -57,7 +57,9 @@ class HatDesign {
     Index slot;
     double value;
   };
-  Span<Entry> row(Index i) const { return {entries_.data() + starts_[i], starts_[i + 1] - starts_[i]}; }
+  Span<Entry> row(Index i) const {
+    return {entries_.data() + starts_[i], starts_[i + 1] - starts_[i]};
+  }
 
   std::vector<Entry> entries_;
   std::vector<Index> starts_;

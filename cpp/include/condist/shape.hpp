@@ -49,17 +49,18 @@ class ShapeLaws : public LawSource {
  public:
   /// `smoothness` scales the kernels' widths, and `tail_rows` is the tail's weight in rows.
   /// `doubts` holds, per query, the variance of its centre over one row's, and 1 if it is far.
+  /// If `starts` is given, law i is the even mixture of queries starts[i] to starts[i + 1].
   ShapeLaws(std::shared_ptr<const ShapeModel> model, Matrix queries, Matrix places, Matrix doubts,
-            double smoothness, double tail_rows);
+            std::vector<Index> starts, double smoothness, double tail_rows);
 
-  Index size() const override { return size_; }
+  Index size() const override { return length(starts_) - 1; }
   Index responses() const override { return length(model_->unwarps); }
   void build(Span<Index> queries, int threads, const MixtureVisitor& visit) const override;
 
  private:
   std::shared_ptr<const ShapeModel> model_;
   Vector queries_, places_, doubts_;
-  Index size_;
+  std::vector<Index> starts_;
   double smoothness_, tail_rows_;
 };
 

@@ -1,35 +1,41 @@
-"""The coordinates in which neighbours are found, and local polynomials fitted."""
+"""The coordinates in which neighbours are found, and local fits made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from .curves import Curve, curve
-from .knobs import k
+from .._checks import Flags, Floats, Indices
+from .curves import Curve
 from .profile import Profile, encoded
 
+# Weaker columns than fit in this many coordinates act through the additive trend alone.
+_MAX_COORDINATES = 24
 _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
+_STRETCH_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """Attributes, one per coordinate:
+    """The coordinates, twice over: plain, then stretched where the additive trend is steep.
 
-    column: The table's column that it comes from.
-    group: Coordinates of one group share their scale in the metric.
-    has_slope: Whether local polynomials use it, or only distances.
-    strength: The variance that its column explains in the additive models.
+    Attributes:
+        group: Per coordinate, a number shared by those that share their scale in a metric.
+        has_slope: Whether local fits have a slope along it, or only measure distance by it.
+        strength: The variance that its column explains in the additive models.
     """
 
     curves: list[Curve]
-    column: Indices
     group: Indices
-    has_slope: np.ndarray
+    has_slope: Flags
     strength: Floats
+
+    @property
+    def count(self) -> int:
+        """The number of plain coordinates. Coordinate j + count is the stretched j."""
+        return len(self.group) // 2
 
 
 def _blocks(
@@ -42,25 +48,27 @@ def _blocks(
         circle = np.column_stack([np.cos(profile.score), np.sin(profile.score)])
         blocks.append((np.vstack([circle, np.zeros(2)]), True))
     elif profile.kind == "number" and count > 1:
-        base = encoded(profile)
-        if share := k("xwarp", 0.0):
-            rise = np.sqrt((np.diff(effect[:-1], axis=0) ** 2).sum(axis=1))
-            learned = profile.standardised(np.append(0, np.cumsum(rise))[:, None])
-            base = profile.standardised(((1 - share) * base + share * learned)[:-1])
-        blocks.append((base, True))
-    elif profile.kind == "category" and count <= k("onehot", _MAX_ONE_HOT):
+        blocks.append((encoded(profile), True))
+    elif profile.kind == "category" and count <= _MAX_ONE_HOT:
         hot = np.vstack([np.eye(count), profile.mass[:-1]]) * (2.0 if count == 2 else 1.5)
         blocks += [(hot[:, [level]], True) for level in range(1 if count == 2 else count)]
     elif profile.kind == "category":
         codes = rng.normal(size=(count, _CODE_DIMENSIONS))
-        codes /= np.linalg.norm(codes, axis=1, keepdims=True)
-        blocks.append((np.vstack([codes * k("code", 0.5), np.zeros(_CODE_DIMENSIONS)]), False))
+        codes /= 2 * np.linalg.norm(codes, axis=1, keepdims=True)
+        blocks.append((np.vstack([codes, np.zeros(_CODE_DIMENSIONS)]), False))
         # A rare level's effect is mostly its own rows' noise, which must not become a coordinate.
         known = effect[:-1, :1] * (profile.mass[:-1, None] * rows >= 10)
         blocks.append((profile.standardised(known), False))
     if profile.mass[-1] > 0:
         blocks.append((np.append(np.zeros(count), 2.0)[:, None], True))
     return blocks
+
+
+def _stretched(profile: Profile, plain: Floats, effect: Floats) -> Floats:
+    """A number's coordinate mixed with the length of the path that its effect travels."""
+    rise = np.linalg.norm(np.diff(effect[:-1], axis=0), axis=1)
+    travelled = profile.standardised(np.append(0, np.cumsum(rise))[:, None])
+    return profile.standardised(((1 - _STRETCH_SHARE) * plain + _STRETCH_SHARE * travelled)[:-1])
 
 
 def choose(
@@ -71,16 +79,25 @@ def choose(
     rng: np.random.Generator,
 ) -> Coordinates:
     """The coordinates of the strongest columns, as many as a local method can use."""
-    curves: list[Curve] = []
-    described: list[tuple[int, int, bool, float]] = []
+    chosen: list[tuple[Profile, Floats, Floats]] = []
+    described: list[tuple[int, bool, float]] = []
     for index in np.argsort(-strengths.round(9), kind="stable"):
-        profile = profiles[index]
-        blocks = _blocks(profile, effects[index], rows, rng)
-        if len(described) + sum(values.shape[1] for values, _ in blocks) > k("maxdim", 24):
+        profile, effect = profiles[index], effects[index]
+        blocks = _blocks(profile, effect, rows, rng)
+        if len(described) + sum(values.shape[1] for values, _ in blocks) > _MAX_COORDINATES:
             continue
-        for values, has_slope in blocks:
-            entry = profile.knots.column, len(curves), has_slope, strengths[index]
-            curves.append(curve(profile.knots, len(described), values))
-            described += [entry] * values.shape[1]
-    column, group, has_slope, strength = map(np.array, zip(*described or [(0, 0, False, 0.0)]))
-    return Coordinates(curves, column, group, has_slope, strength)
+        for block, (values, has_slope) in enumerate(blocks):
+            described += [(len(chosen), has_slope, strengths[index])] * values.shape[1]
+            bends = profile.kind == "number" and block == 0 and len(profile.knots.at) > 1
+            chosen.append(
+                (profile, values, _stretched(profile, values, effect) if bends else values)
+            )
+    described = described or [(0, False, 0.0)]
+    curves, first = [], 0
+    for profile, plain, stretched in chosen:
+        outputs = first + np.arange(plain.shape[1])
+        both = np.append(outputs, outputs + len(described))
+        curves.append(Curve(profile.knots, both, np.hstack([plain, stretched])))
+        first += plain.shape[1]
+    group, has_slope, strength = (np.array(part) for part in zip(*described * 2, strict=True))
+    return Coordinates(curves, group, has_slope, strength)

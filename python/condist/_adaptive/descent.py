@@ -2,11 +2,25 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._checks import Floats
-from .knobs import k
+
+# Short memories, since a run has only tens of steps.
+_MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
+# Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
+_GRID = 1024.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every training run shares. `tick` reports one step of progress."""
+
+    rng: np.random.Generator
+    threads: int
+    tick: Callable[[], object]
 
 
 def descend(
@@ -19,16 +33,24 @@ def descend(
     tick: Callable[[], object],
 ) -> Floats:
     """Minimise a noisy loss plus `pull` / 2 times the squared distance from `start`."""
-    point = start.copy()
+    point = start = np.rint(start.clip(*limits) * _GRID) / _GRID
     mean, square = np.zeros_like(start), np.zeros_like(start)
-    b1, b2 = k("b1", 0.8), k("b2", 0.95)
     for step in range(steps):
         slope = gradient(point, step) + pull * (point - start)
-        mean += (1 - b1) * (slope - mean)
-        square += (1 - b2) * (slope * slope - square)
+        mean += (1 - _MEAN_MEMORY) * (slope - mean)
+        square += (1 - _SQUARE_MEMORY) * (slope * slope - square)
         cooling = (1 + math.cos(math.pi * step / steps)) / 2
-        scale = cooling * math.sqrt(1 - b2 ** (step + 1)) / (1 - b1 ** (step + 1))
-        point -= scale * rates * mean / (np.sqrt(square) + k("eps", 1e-5))
-        point = np.minimum(np.maximum(point, limits[0]), limits[1])
+        unbiasing = math.sqrt(1 - _SQUARE_MEMORY ** (step + 1)) / (1 - _MEAN_MEMORY ** (step + 1))
+        point = point - cooling * unbiasing * rates * mean / (np.sqrt(square) + 1e-5)
+        point = np.rint(np.minimum(np.maximum(point, limits[0]), limits[1]) * _GRID) / _GRID
         tick()
     return point
+
+
+def compact(group: np.ndarray) -> np.ndarray:
+    """The groups renumbered from 0 without gaps."""
+    return np.unique(group, return_inverse=True)[1]
+
+
+def mean_logs(group: np.ndarray, scales: Floats) -> Floats:
+    return np.bincount(group, np.log(scales)) / np.bincount(group)

@@ -3,112 +3,172 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _checks as check
-from .._checks import Floats, Indices
-from .._config import thread_count
+from .._checks import Flags, Floats, Indices
 from .._native import core
-from .._response import Axis, wrap
+from .._response import Axis
 from .._saving import saved
 from .._table import Layout
 from .curves import Curve, compiled
-from .location import Member, Sites
-from .shape import Pool, Shape
-from .warp import Warp
+from .members import Member, Sites
+from .pool import Pool, Shape, thin_ties
+from .warp import Warp, places, targets
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def places(centres: Floats, log_scales: Floats, warps: Sequence[Warp]) -> Floats:
-    """Per response, its centre and log scale, from centres in which an angle is a unit vector."""
-    found = np.empty((len(centres), 2 * len(warps)))
-    found[:, 1::2] = log_scales
-    c = 0
-    for j, warp in enumerate(warps):
-        if warp.axis.period:
-            found[:, 2 * j] = wrap(np.arctan2(centres[:, c + 1], centres[:, c]), 2 * np.pi)
-        else:
-            found[:, 2 * j] = centres[:, c].clip(warp.first, warp.last)
-        c += 2 if warp.axis.period else 1
-    return found
+class Features(NamedTuple):
+    """Functions of a row, all of them sums of curves."""
+
+    coordinates: Floats
+    level_part: Floats
+    trend: Floats
+    log_scales: Floats
+
+    def base(self, member: Member) -> Floats:
+        """What the member's fit is added to."""
+        return self.trend if member.on_trend else self.level_part
+
+
+@saved
+@dataclass(frozen=True)
+class FeatureMap:
+    """The sums of `curves`, plus `offsets`, are a row's `Features` side by side."""
+
+    curves: tuple[Curve, ...]
+    offsets: Floats
+    widths: tuple[int, ...]
+    columns: int
+
+    @cached_property
+    def _native(self) -> tuple[core.Curves, list[slice]]:
+        ends = np.cumsum([0, *self.widths]).tolist()
+        return compiled(self.curves, self.columns, ends[-1]), list(map(slice, ends[:-1], ends[1:]))
+
+    def __call__(self, x: Floats, threads: int) -> Features:
+        curves, parts = self._native
+        found = curves.apply(x, threads)
+        found += self.offsets
+        return Features(*[found[:, part] for part in parts])
+
+
+class _Native(NamedTuple):
+    clouds: list[core.Cloud]
+    model: core.ShapeModel
+    pool_rows: Indices
+    axes: list[core.Axis]
 
 
 @saved
 @dataclass(frozen=True)
 class AdaptiveFit:
-    """Attributes:
+    """The training rows, shuffled, and what was learned from them.
 
-    curves: With `offsets`, they map a row to its features: the coordinates, the additive trend,
-        the part of that trend which comes from large categories, and the log scales.
-    shares: In the centre: the trend's, then each member's.
-    reaches: Per member, the squared distance beyond which a query is far from all rows.
-    sites: Per member, the weights and values of the distinct `site_points`.
-    pool_rows: The distinct training row behind each row of the pool.
+    Attributes:
+        order: The distinct training row that each row is.
+        shares: In the centre: the trend's, then each member's.
+        reaches: Per member, the squared distance beyond which a query is far from all rows.
+        centres: The leave-one-out centres of the first rows, which are the pool.
+        stand_ins: Typical rows, whose cells take the place of unknown ones.
+        pooled: Per column, whether a blank or a new level in it needs the stand-ins.
     """
 
     layout: Layout
+    x: Floats
+    y: Floats
+    weight: Floats
+    order: NDArray[np.int32]
     warps: tuple[Warp, ...]
-    curves: tuple[Curve, ...]
-    offsets: Floats
+    features: FeatureMap
     members: tuple[Member, ...]
     shares: Floats
     reaches: Floats
-    site_points: Floats
-    site_weight: Floats
-    site_values: tuple[Floats, Floats]
+    centres: Floats
     shape: Shape
-    pool: Pool
-    pool_rows: Indices
-    location_importances: Floats
-    shape_importances: Floats
-    feature_importances: Floats
+    stand_ins: Floats
+    pooled: Flags
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
         return tuple(warp.axis for warp in self.warps)
 
-    @cached_property
-    def _native(self) -> tuple[core.Curves, list[core.Cloud], core.ShapeModel, list[core.Axis]]:
-        threads = thread_count(None)
-        clouds = [
-            core.Cloud(self.site_points[:, m.coordinates], self.site_weight, self.site_values[m.on_trend], m.matrix, threads)
-            for m in self.members
-        ]
-        curves = compiled(self.curves, len(self.layout.low), len(self.offsets))
-        model = self.pool.model(self.shape, self.warps, threads)
-        return curves, clouds, model, [axis.native() for axis in self.axes]
+    def prepare(self, threads: int) -> _Native:
+        """Build the search trees, which are never saved."""
+        if "_native" not in self.__dict__:
+            features = self.features(self.x, threads)
+            sites, wanted = Sites(features.coordinates), targets(self.warps, self.y)
+            clouds = [
+                sites.weighted(m, self.weight, wanted - features.base(m)).cloud(m, threads)
+                for m in self.members
+            ]
+            first = slice(len(self.centres))
+            site, weight, y = sites.of_row[first], self.weight[first], self.y[first]
+            coordinates = features.coordinates[first, self.shape.coordinates]
+            log_scales = features.log_scales[first]
+            pool = Pool.of(coordinates, site, weight, y, self.centres, log_scales, self.warps)
+            rows, thinned = thin_ties(site, weight, y, self.shape.neighbours * 3 // 4)
+            model = pool.select(rows, thinned).model(self.shape, self.warps, threads)
+            self.__dict__["_native"] = _Native(clouds, model, rows, [a.native() for a in self.axes])
+        return self.__dict__["_native"]
 
-    def _locate(self, x: Floats, threads: int) -> tuple[Floats, Floats, Floats]:
+    @cached_property
+    def _least_known(self) -> Floats:
+        return np.where(self.layout.is_category, 0.0, -np.inf)
+
+    def _completed(self, x: Floats) -> tuple[Floats, Indices | None]:
+        """Repeats a row with unknown cells once per stand-in. Also says where each row starts."""
+        unknown = self.pooled > (x >= self._least_known)
+        if not np.count_nonzero(unknown):
+            return x, None
+        counts = np.where(unknown.any(axis=1), len(self.stand_ins), 1)
+        starts = np.append(0, np.cumsum(counts))
+        row = np.repeat(np.arange(len(x)), counts)
+        stand_in = self.stand_ins[np.arange(len(row)) - starts[row]]
+        return np.where(unknown[row], stand_in, x[row]), starts
+
+    def _locate(
+        self, x: Floats, clouds: Sequence[core.Cloud], threads: int
+    ) -> tuple[Floats, Floats, Floats]:
         """Each query's point in the shape's metric, its places, and its doubts."""
-        curves, clouds, _, _ = self._native
-        features = curves.apply(x, threads) + self.offsets
-        d, c = self.site_points.shape[1], self.site_values[0].shape[1]
-        bases = features[:, d + c : d + 2 * c], features[:, d : d + c]
-        centres = self.shares[0] * bases[True]
-        doubts = np.zeros((len(x), 2))
-        for member, cloud, share, reach in zip(self.members, clouds, self.shares[1:], self.reaches, strict=True):
-            found = member.native.predict(cloud, features[:, member.coordinates], threads)
-            centres += share * (bases[member.on_trend] + found[:, :c])
-            doubts[:, 0] += share * found[:, c]
-            doubts[:, 1] += found[:, c + 1] > reach
-        log_scales = features[:, d + 2 * c :]
-        points = np.concatenate([features[:, :d], centres, log_scales], axis=1)
-        return points[:, self.shape.coordinates], places(centres, log_scales, self.warps), doubts
+        features = self.features(x, threads)
+        centres, doubts = self.shares[0] * features.trend, np.zeros((len(x), 2))
+        for k, member in enumerate(self.members):
+            queries = features.coordinates.take(member.coordinates, axis=1)
+            found, share = member.native.predict(clouds[k], queries, threads), self.shares[k + 1]
+            centres += share * (features.base(member) + found[:, :-2])
+            doubts[:, 0] += share * found[:, -2]
+            doubts[:, 1] += found[:, -1] > self.reaches[k]
+        own = features.coordinates.take(self.shape.coordinates, axis=1)
+        points = np.concatenate([own, centres, features.log_scales], axis=1)
+        return points, places(centres, features.log_scales, self.warps), doubts
 
     def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
-        _, _, model, axes = self._native
-        source = model.laws(*self._locate(x, threads), self.shape.smoothness, self.shape.tail_rows)
-        return core.Laws(source, axes, core.Kernel.epanechnikov, cache_bytes)
+        native, shape = self.prepare(threads), self.shape
+        rows, starts = self._completed(x)
+        located = self._locate(rows, native.clouds, threads)
+        source = native.model.laws(*located, starts, shape.smoothness, shape.tail_rows)
+        return core.Laws(source, native.axes, core.Kernel.epanechnikov, cache_bytes)
 
     def weights(self, x: Floats, threads: int) -> "csr_array":
         from scipy.sparse import csr_array
 
-        check.output_size("X", len(x), 2 * self.shape.neighbours)
-        rows, weights = self._native[2].weights(self._locate(x, threads)[0], threads)
-        starts = rows.shape[1] * np.arange(len(x) + 1)
-        shape = len(x), self.layout.distinct_row.max() + 1
-        return csr_array((weights.ravel(), self.pool_rows[rows.ravel()], starts), shape=shape)
+        native = self.prepare(threads)
+        rows, starts = self._completed(x)
+        check.output_size("X", len(rows), 2 * self.shape.neighbours)
+        found, weights = native.model.weights(
+            self._locate(rows, native.clouds, threads)[0], threads
+        )
+        starts = np.arange(len(x) + 1) if starts is None else starts
+        weights /= np.repeat(np.diff(starts), np.diff(starts))[:, None]
+        parts = (
+            weights.ravel(),
+            self.order[native.pool_rows[found.ravel()]],
+            starts * found.shape[1],
+        )
+        return csr_array(parts, shape=(len(x), len(self.x)))

@@ -9,13 +9,13 @@ from scipy.special import ndtr, ndtri
 from .._checks import Floats
 from .._table import Layout
 from .curves import Knots
-from .knobs import k
 
 # Features continue this share of the bulk's range beyond the data, and are flat from there on.
 _EXTRAPOLATION = 0.15
 # Standard scores beyond this grow only logarithmically, so that outliers have no leverage.
 _LINEAR_SCORES = 5.0
 _CIRCLE_KNOTS = 48
+_NORMAL_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -89,15 +89,13 @@ def _number_knots(ordered: Floats, count: int) -> tuple[Floats, Floats]:
     fences = middle + np.array([-1, 1]) * _LINEAR_SCORES * bulk / 4
     extra = [*fences[(fences > at[0] + margin) & (fences < at[-1] - margin)]]
     at = np.unique(np.concatenate([at, extra, [at[0] - margin, at[-1] + margin]]))
-    score = np.clip((at - middle) / bulk * 4, -1e300, 1e300)
+    score = 4 * np.clip(at - middle, -1e6 * bulk, 1e6 * bulk) / bulk
     excess = np.maximum(np.abs(score) - _LINEAR_SCORES, 0)
-    return at, np.clip(score, -_LINEAR_SCORES, _LINEAR_SCORES) + np.sign(score) * np.minimum(np.log1p(excess), 3)
+    beyond = np.sign(score) * np.minimum(np.log1p(excess), 3)
+    return at, np.clip(score, -_LINEAR_SCORES, _LINEAR_SCORES) + beyond
 
 
 def encoded(profile: Profile) -> Floats:
-    """A number's coordinate at each slot: the mean of its standard and its normal score."""
-    rank = profile.rank.copy()
-    normal = ndtri(rank)
-    both = profile.standardised(np.column_stack([profile.score, normal]))
-    share = k("normal", 0.5)
-    return profile.standardised(((1 - share) * both[:-1, :1] + share * both[:-1, 1:]))
+    """A number's coordinate at each slot: a mix of its standard score and its normal score."""
+    both = profile.standardised(np.column_stack([profile.score, ndtri(profile.rank)]))[:-1]
+    return profile.standardised((1 - _NORMAL_SHARE) * both[:, :1] + _NORMAL_SHARE * both[:, 1:])

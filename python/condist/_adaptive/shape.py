@@ -1,71 +1,22 @@
-"""The law around the centre: which rows lend their responses, and how those are moved."""
+"""Trains and calibrates the law around the centre, on rows that no centre has seen."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from .._checks import Floats, Indices
 from .._native import core
-from .._saving import saved
-from .descent import descend
-from .knobs import k
+from .descent import Run, compact, descend, mean_logs
+from .location import batch_size
+from .pool import Pool, Shape
 from .warp import Warp
 
-
-@saved
-@dataclass(frozen=True)
-class Shape:
-    """Attributes:
-
-    coordinates: Those it uses, among the fit's coordinates followed by the places.
-    transports: Per response: its shift, stretch and scaling. See `Transport` in the core.
-    smoothness: Scales the kernels' widths.
-    tail_rows: The weight of the broad component, in rows.
-    """
-
-    coordinates: Indices
-    neighbours: int
-    scales: Floats
-    decay: float
-    spike: float
-    transports: Floats
-    smoothness: float
-    tail_rows: float
-    derived: int
-
-    def native(self, axes: Sequence[core.Axis]) -> core.LocalShape:
-        rows = zip(self.transports.tolist(), axes, strict=True)
-        transports = [core.Transport(*row, axis) for row, axis in rows]
-        return core.LocalShape(core.Metric(self.scales, self.decay, self.spike, self.derived), self.neighbours, transports)
-
-
-@saved
-@dataclass(frozen=True)
-class Pool:
-    """The rows that lend their responses. None of them has seen its own.
-
-    Attributes:
-        places: Per response: its centre on the warped scale, and the log of its scale.
-    """
-
-    points: Floats
-    weight: Floats
-    y: Floats
-    places: Floats
-
-    def values(self, warps: Sequence[Warp]) -> Floats:
-        columns = []
-        for j, warp in enumerate(warps):
-            y = self.y[:, j]
-            columns += [warp.forward(y), *self.places[:, 2 * j : 2 * j + 2].T, np.isin(y, warp.atoms)]
-        return np.column_stack(columns)
-
-    def model(self, shape: Shape, warps: Sequence[Warp], threads: int) -> core.ShapeModel:
-        points = self.points[:, shape.coordinates]
-        cloud = core.Cloud(points, self.weight, self.values(warps), shape.scales, threads)
-        native = shape.native([warp.warped_axis.native() for warp in warps])
-        return core.ShapeModel(cloud, native, [warp.native() for warp in warps], self.y)
+STEPS = 60
+# The mean of min(|Z|, 2) for a standard normal Z.
+_CAPPED_MEAN_DEVIATION = 0.781
 
 
 @dataclass(frozen=True)
@@ -74,65 +25,137 @@ class Fold:
 
     pool: Pool
     queries: Pool
-    importance: Floats
+
+
+def first_shape(coordinates: Indices, scales: Floats, outputs: int, q: int, rows: int) -> Shape:
+    """An untrained shape, from the location's scales."""
+    scales = np.concatenate(
+        [2 * scales / np.linalg.norm(scales), np.full(outputs, 0.7), np.ones(q)]
+    )
+    neighbours = int(np.clip(5 * rows**0.55, 160, 500))
+    return Shape(
+        coordinates, neighbours, scales, 2.0, 0.02, np.tile([0.8, 0.0, 0.5], (q, 1)), 6.0, 2.0
+    )
 
 
 def train(
     start: Shape,
     group: Indices,
-    pulls: Floats,
+    least_shift: ArrayLike,
     folds: Sequence[Fold],
     warps: Sequence[Warp],
-    steps: int,
-    batch: int,
-    rng: np.random.Generator,
-    threads: int,
-    tick: Callable[[], object],
+    run: Run,
+    *,
+    learn_metric: bool,
 ) -> Shape:
     """Learn the metric and the transports on the logarithm of the held-out CRPS."""
-    group = np.unique(group[start.coordinates], return_inverse=True)[1]
+    derived = len(start.scales) - len(start.coordinates)
+    group = compact(np.append(group[start.coordinates], group.max() + 1 + np.arange(derived)))
     count, q = group.max() + 1, len(warps)
     axes = [warp.warped_axis.native() for warp in warps]
-    embedded = q + sum(warp.axis.period > 0 for warp in warps)
-    pools = [(f.pool.points[:, start.coordinates], f.pool.weight, f.pool.values(warps)) for f in folds]
-    asked = [
-        (f.queries.points[:, start.coordinates], f.queries.places, f.queries.values(warps)[:, ::4])
-        for f in folds
-    ]
+    pools = [(f.pool.points, f.pool.weight, f.pool.values(warps)) for f in folds]
+    asked = [(f.queries.points, f.queries.places, f.queries.values(warps)[:, ::4]) for f in folds]
     clouds: dict[int, core.Cloud] = {}
-    refresh = int(np.clip(len(pools[0][1]) // (1500 * len(folds)), 1, 8))
-    level = 0.0
+    rows_in_pool = len(folds[0].pool.weight)
+    refresh = int(np.clip(rows_in_pool // (700 * len(folds)), 1, 8))
+    batch, level = batch_size(rows_in_pool), 0.0
 
     def unpack(vector: Floats) -> Shape:
         positive = np.exp(vector[: count + 2])
         decay, spike = positive[count:].tolist()
         transports = vector[count + 2 :].reshape(q, 3)
-        return Shape(start.coordinates, start.neighbours, positive[group], decay, spike, transports, start.smoothness, start.tail_rows, start.derived)
+        return replace(
+            start, scales=positive[group], decay=decay, spike=spike, transports=transports
+        )
 
     def gradient(vector: Floats, step: int) -> Floats:
         nonlocal level
         shape, (visit, f) = unpack(vector), divmod(step, len(folds))
         if visit % refresh == 0:
-            clouds[f] = core.Cloud(*pools[f], shape.scales, threads)
-        rows = rng.permutation(len(folds[f].importance))[:batch]
-        directions = np.ones((len(rows), 1)) if embedded == 1 else rng.normal(size=(len(rows), embedded))
-        importance = folds[f].importance[rows]
+            clouds[f] = core.Cloud(*pools[f], shape.scales, run.threads)
+        rows = run.rng.permutation(len(folds[f].queries.weight))[:batch]
+        size = len(rows), derived - q
+        directions = np.ones(size) if size[1] == 1 else run.rng.normal(size=size)
+        points, places, truth = (part[rows] for part in asked[f])
+        importance = folds[f].queries.weight[rows]
         loss, form, decay, spike, transports = shape.native(axes).gradient(
-            clouds[f], *(part[rows] for part in asked[f]), directions, importance, threads
+            clouds[f], points, places, truth, directions, importance, run.threads
         )
-        level += (0.2 if step else 1.0) * (loss / importance.sum() - level)
+        total = importance.sum()
+        level += (0.2 if step else 1.0) * (loss / total - level)
         by_scale = np.bincount(group, 2 * form * shape.scales**2)
         by_kernel = decay * shape.decay, spike * shape.spike
-        return np.concatenate([by_scale, by_kernel, transports]) / ((level + 1e-12) * importance.sum())
+        return np.concatenate([by_scale, by_kernel, transports]) / (max(level, 1e-9) * total)
 
-    def fill(scale: object, kernel: object, transport: object) -> Floats:
-        return np.concatenate([np.full(count, scale), np.full(2, kernel), np.full((q, 3), transport).ravel()])
+    def fill(scale: ArrayLike, kernel: ArrayLike, transport: ArrayLike) -> Floats:
+        parts = np.full(count, scale), np.full(2, kernel), np.full((q, 3), transport).ravel()
+        return np.concatenate(parts, dtype=np.float64)
 
-    log_scales = np.bincount(group, np.log(start.scales)) / np.bincount(group)
-    origin = fill(log_scales, np.log([start.decay, start.spike]), start.transports)
-    rate = k("hrate", 0.25)
-    held_out = sum(len(fold.importance) for fold in folds)
-    pull = fill(k("hpull", 1.0), k("hkpull", 0.2), k("tpull", (1.0, 10.0, 2.0))) / held_out
-    limits = fill(-9, (-4, -12), (0, -1, 0)), fill(6, (4.5, 5), (1, 1, 1.5))
-    rates = fill(rate, rate, k("trate", (0.08, 0.02, 0.08)))
-    return unpack(descend(gradient, origin, rates, pull, limits, steps, tick))
+    origin = fill(
+        mean_logs(group, start.scales), np.log([start.decay, start.spike]), start.transports
+    )
+    pull = fill(2.0, 0.2, (1.0, 10.0, 4.0)) / sum(len(fold.queries.weight) for fold in folds)
+    least = np.column_stack([least_shift, np.full(q, -1.0), np.zeros(q)])
+    limits = fill(-9, (-4, -12), least), fill(6, (4.5, 5), (1, 1, 1.5))
+    rates = fill(0.25 * learn_metric, 0.25, (0.1, 0.02, 0.08))
+    return unpack(descend(gradient, origin, rates, pull, limits, STEPS, run.tick))
+
+
+def calibrate(
+    shape: Shape, folds: Sequence[Fold], warps: Sequence[Warp], optimism: float, run: Run
+) -> Shape:
+    """Choose the smoothness by likelihood, then the stretch that makes intervals cover."""
+    axes = [warp.axis.native() for warp in warps]
+    models = [fold.pool.model(shape, warps, run.threads) for fold in folds]
+
+    def held_out(smoothness: float, most: int, cache_bytes: int) -> list[tuple[core.Laws, Pool]]:
+        found = []
+        for model, fold in zip(models, folds, strict=True):
+            rows = fold.queries.select(slice(most // len(folds)))
+            doubts = np.zeros((len(rows.y), 2))
+            source = model.laws(rows.points, rows.places, doubts, None, smoothness, shape.tail_rows)
+            found.append((core.Laws(source, axes, core.Kernel.epanechnikov, cache_bytes), rows))
+        return found
+
+    def likelihood(smoothness: float) -> float:
+        total = weight = 0.0
+        for laws, rows in held_out(smoothness, 400, 0):
+            reading = core.JointReading.log_likelihood
+            found = laws.read_joint(np.arange(len(rows.y)), reading, rows.y, run.threads)[:, 0]
+            total += (np.where(np.isfinite(found), found, 0.0) * rows.weight).sum()
+            weight += rows.weight.sum()
+        # Kernels add independent noise, so a vector's dependence is worth a little likelihood.
+        return round(total / weight - 0.06 * (len(warps) > 1) * np.log(smoothness), 6)
+
+    smoothness, best = shape.smoothness, likelihood(shape.smoothness)
+    for factor in (0.6, 1.5):
+        for _ in range(3):
+            if (found := likelihood(smoothness * factor)) < best + 0.003:
+                break
+            smoothness, best = smoothness * factor, found
+        if smoothness != shape.smoothness:
+            break
+
+    transports = shape.transports.copy()
+    batches = held_out(smoothness, 4000, 2**28)
+    for j in range(len(warps)):
+        deviations = (
+            [] if warps[j].axis.period else [_deviations(*pair, j, run) for pair in batches]
+        )
+        weight = np.concatenate([rows.weight for _, rows in batches])
+        excess = 0.0
+        if deviations:
+            ratio = np.average(np.concatenate(deviations), weights=weight) / _CAPPED_MEAN_DEVIATION
+            excess = np.clip(np.log(ratio + 1e-9), -0.3, 0.3) * len(weight) / (len(weight) + 20)
+        # Responses that are not shifted may have several modes, which a stretch would displace.
+        transports[j, 1] += (excess + optimism) * transports[j, 0]
+    return replace(shape, smoothness=smoothness, transports=transports)
+
+
+def _deviations(laws: core.Laws, rows: Pool, j: int, run: Run) -> Floats:
+    """How far out in its law each response lies, in capped normal deviations."""
+    chosen, y = np.arange(len(rows.y)), rows.y[:, j : j + 1]
+    cdf, pmf = (
+        laws.read(chosen, j, r, y, run.threads)[:, 0] for r in (core.Reading.cdf, core.Reading.pmf)
+    )
+    return np.minimum(np.abs(ndtri((cdf - pmf * run.rng.random(len(cdf))).clip(1e-9, 1 - 1e-9))), 2)

@@ -1,21 +1,23 @@
 """The monotone map of each response to the scale on which it is modelled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import boxcox1p, inv_boxcox1p
 
 from .._checks import Floats
 from .._native import core
-from .._response import Axis, find_ties, spread
+from .._response import Axis, find_ties, spread, wrap
 from .._saving import saved
-from .knobs import k
 
 _TURN = 2 * math.pi
 _TABLE = 513
 # A value farther out than this many times the range of the central 99% is taken to lie there.
 _FENCE = 30.0
+# A square root and two logarithms, each with its distance from the end of the data.
+_POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
 
 
 @saved
@@ -24,7 +26,8 @@ class Warp:
     """Maps `table`, in the response's units, to evenly spaced values from `first`.
 
     Attributes:
-        least_width: The narrowest kernel: the step to which the response was rounded.
+        least_width: The narrowest kernel.
+        usual: On the warped scale, the limits beyond which a value would only disturb the centre.
     """
 
     first: float
@@ -34,6 +37,7 @@ class Warp:
     atoms: Floats
     least_width: float
     spread: float
+    usual: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def grid(self) -> Floats:
@@ -50,74 +54,110 @@ class Warp:
         return Axis(inner_low=self.first, inner_high=self.last)
 
     def forward(self, y: Floats) -> Floats:
-        return np.interp(y, self.table, self.grid)
+        origin, extent = self.table[0], self.table[-1] - self.table[0]
+        unit = (y.clip(origin, self.table[-1]) - origin) / extent
+        return np.interp(unit, (self.table - origin) / extent, self.grid)
 
     def backward(self, t: Floats) -> Floats:
         return np.interp(t, self.grid, self.table)
 
-    def slope(self, t: Floats) -> Floats:
-        """Response units per warped unit."""
-        return np.interp(t, self.grid, np.gradient(self.table, self.step))
+    def targets(self, y: Floats) -> Floats:
+        """What the centre is fitted to: one column, or for an angle its cosine and sine."""
+        t = self.forward(y)
+        if self.axis.period:
+            return np.column_stack([np.cos(t), np.sin(t)])
+        return t.clip(*self.usual)[:, None]
 
     def native(self) -> core.Unwarp:
         axis = self.axis.native()
         return core.Unwarp(self.first, self.step, self.table, axis, self.least_width, self.spread)
 
 
+def targets(warps: Sequence[Warp], y: Floats) -> Floats:
+    return np.column_stack([warp.targets(y[:, j]) for j, warp in enumerate(warps)])
+
+
+def places(centres: Floats, log_scales: Floats, warps: Sequence[Warp]) -> Floats:
+    """Per response, its centre and its log scale, from centres laid out like `targets`."""
+    found = np.empty((len(centres), 2 * len(warps)))
+    found[:, 1::2] = log_scales
+    c = 0
+    for j, warp in enumerate(warps):
+        if warp.axis.period:
+            found[:, 2 * j] = wrap(np.arctan2(centres[:, c + 1], centres[:, c]), _TURN)
+        else:
+            found[:, 2 * j] = np.minimum(np.maximum(centres[:, c], warp.first), warp.last)
+        c += 2 if warp.axis.period else 1
+    return found
+
+
+class _Power:
+    """Box and Cox's map of the distance from just beyond one `end` of the data, on its `side`.
+
+    Past that end, where a power would be undefined, it continues as a line.
+    """
+
+    def __init__(self, power: float, offset: float, end: float, side: float) -> None:
+        self.power, self.side, self.end = power, side, side * end
+        self.gap = offset * min(max(-self.end, 0.05), 1.0)
+
+    def forward(self, u: Floats) -> Floats:
+        past = (self.side * u - self.end) / self.gap
+        return self.side * (boxcox1p(np.maximum(past, 0), self.power) + np.minimum(past, 0))
+
+    def backward(self, v: Floats) -> Floats:
+        v = self.side * v
+        past = inv_boxcox1p(np.maximum(v, 0), self.power) + np.minimum(v, 0)
+        return self.side * (self.end + self.gap * past)
+
+
 def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
     """The warps worth trying for one response, the linear one first."""
-    ties, scale = find_ties(y), spread(y, weight, axis.period)
-    ties = replace(ties, atoms=_clear_atoms(y, ties.atoms))
-    least_width = max(ties.resolution, 1e-7 * scale, 1e-13 * float(np.abs(y).max()))
+    ties, scale = find_ties(y, weight), spread(y, weight, axis.period)
+    atoms, precision = _clear_atoms(y, weight, ties.atoms), 1e-13 * float(np.abs(y).max()) + 1e-290
+    # At 1.5 steps, kernels on a grid of rounded values add up to a level density.
+    least_width = max(1.5 * ties.resolution, 1e-7 * scale, precision)
     if axis.period:
         table = np.array([0, axis.period])
-        return [Warp(0.0, _TURN, table, axis, ties.atoms, least_width, scale)]
-    if scale == 0:
-        return [Warp(0.0, 1.0, y[0] + np.array([0, 1 + abs(y[0])]), axis, ties.atoms, 0.0, 0.0)]
-
+        return [Warp(0.0, _TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
     ordered, n = np.sort(y), len(y)
-    axis = _inferred_axis(ordered, axis, ties.atoms)
-    if axis.whole:
-        least_width = 0.25
-    # Moved responses stay within the data's range, extended by as much as its tails are thin.
+    if ordered[-1] - ordered[0] <= 1000 * precision:
+        table = ordered[0] + np.array([0, 1 + abs(ordered[0])])
+        return [Warp(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
+
+    scale = max(scale, 1000 * precision * (n < 20), 1e-13 * abs(ordered[n // 2]) + 1e-290)
+    axis = _inferred_axis(ordered, axis, atoms)
     edge = min(max(2, n // 200), (n - 1) // 2)
-    bulk = (ordered[-1 - edge] - ordered[edge]) or scale
-    ordered = np.clip(ordered, ordered[edge] - _FENCE * bulk, ordered[-1 - edge] + _FENCE * bulk)
+    bulk = ordered[-1 - edge] - ordered[edge]
+    if bulk > 0:
+        ordered = ordered.clip(ordered[edge] - _FENCE * bulk, ordered[-1 - edge] + _FENCE * bulk)
+    scale = max(scale, 1e-6 * (ordered[-1] - ordered[0]))
+    least_width = 0.25 if axis.whole else max(1.5 * ties.resolution, 1e-7 * scale)
+    # Moved responses stay within the data's range, extended by as much as its tails are thin.
     few = min(8, n - 1)
     low = max(ordered[0] - (ordered[few] - ordered[0]), axis.inner_low)
     high = min(ordered[-1] + (ordered[-1] - ordered[-1 - few]), axis.inner_high)
     middle = ordered[n // 2]
+    sample = (ordered[:: 1 + n // 10000] - middle) / scale
 
     def warp(forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats]) -> Warp:
-        warped = forward((ordered - middle) / scale)
-        first, last = forward((np.array([low, high]) - middle) / scale)
-        table = middle + scale * backward(np.linspace(first, last, _TABLE))
+        first, centre, last = forward((np.array([low, middle, high]) - middle) / scale)
+        table = (middle + scale * backward(np.linspace(first, last, _TABLE))).clip(low, high)
         table[[0, -1]] = low, high
-        unit = spread(warped, np.ones(n))
-        step = (last - first) / unit / (_TABLE - 1)
-        start = (first - warped[n // 2]) / unit
-        return Warp(float(start), float(step), table, axis, ties.atoms, least_width, scale)
+        warped = forward(sample) - centre
+        unit = max(spread(warped, np.ones(len(warped))), 1e-6 * (last - first))
+        cut = min(len(warped) // 100 + 1, len(warped) // 10)
+        bottom, top = warped[[cut, -1 - cut]] / unit
+        reach = top - bottom or math.inf
+        start, step = (first - centre) / unit, (last - first) / unit / (_TABLE - 1)
+        usual = float(bottom - reach), float(top + reach)
+        return Warp(float(start), float(step), table, axis, atoms, least_width, scale, usual)
 
-    found = [warp(lambda u: u, lambda v: v), warp(np.arcsinh, np.sinh)]
     side = 1.0 if ordered[-1 - edge] - middle >= middle - ordered[edge] else -1.0
-    end = side * ((ordered[0] if side > 0 else ordered[-1]) - middle) / scale
-    for power, offset in k("powers", [(0.5, 0.03), (0.0, 0.3), (0.0, 0.02)]):
-        origin = end - offset * min(max(-end, 0.05), 1.0)
-
-        def forward(u: Floats, power: float = power, origin: float = origin) -> Floats:
-            # Linear beyond the data, where the power would be undefined.
-            inside = np.maximum(side * u, end) - origin
-            bent = inside**power / power if power else np.log(inside)
-            return side * (bent + np.minimum(side * u - end, 0) * (end - origin) ** (power - 1))
-
-        def backward(v: Floats, power: float = power, origin: float = origin) -> Floats:
-            corner = (end - origin) ** power / power if power else math.log(end - origin)
-            inside = np.maximum(side * v, corner)
-            bent = (inside * power) ** (1 / power) if power else np.exp(inside)
-            return side * (origin + bent + np.minimum(side * v - corner, 0) * (end - origin) ** (1 - power))
-
-        found.append(warp(forward, backward))
-    return found
+    end = (ordered[0 if side > 0 else -1] - middle) / scale
+    powers = [_Power(power, offset, end, side) for power, offset in _POWERS]
+    linear = warp(np.positive, np.positive)
+    return [linear, warp(np.arcsinh, np.sinh), *(warp(p.forward, p.backward) for p in powers)]
 
 
 def _inferred_axis(ordered: Floats, axis: Axis, atoms: Floats) -> Axis:
@@ -134,8 +174,8 @@ def _inferred_axis(ordered: Floats, axis: Axis, atoms: Floats) -> Axis:
     return axis
 
 
-def _clear_atoms(y: Floats, atoms: Floats) -> Floats:
+def _clear_atoms(y: Floats, weight: Floats, atoms: Floats) -> Floats:
     """Drops the round numbers on which values merely heap: those should move with the centre."""
-    counts = np.array([np.count_nonzero(y == atom) for atom in atoms])
+    mass = np.array([weight[y == atom].sum() for atom in atoms])
     at_an_end = (atoms == y.min()) | (atoms == y.max())
-    return atoms[at_an_end | (counts >= max(k("acount", 12), k("ashare", 0.04) * len(y)))]
+    return atoms[at_an_end | (mass / weight.sum() >= max(12 / max(len(y), weight.sum()), 0.04))]
