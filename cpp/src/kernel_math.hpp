@@ -34,7 +34,8 @@ constexpr double kernel_variance(Kernel kernel) { return 1.0 / (2 * static_cast<
 /// (1 - u^2)^Power inside the support and 0 outside it, for Power > 0.
 template <int Power, class T>
 CONDIST_INLINE T taper(T u) {
-  const T base = simd::max(1.0 - u * u, T{});
+  // Just short of 1, so that rounding in u cannot give a row on the edge a trace of weight.
+  const T base = simd::max((1 - 4e-15) - u * u, T{});
   if constexpr (Power == 1) return base;
   if constexpr (Power == 2) return base * base;
   return base * base * base;

@@ -64,6 +64,13 @@ void add_covariate_factors(const Boxes& boxes, Index query, const Columns& candi
   }
 }
 
+// The distance between two intervals, which is negative if they overlap.
+double apart(double low, double high, double other_low, double other_high, double period) {
+  const double direct = std::max(low - other_high, other_low - high);
+  if (period == 0) return direct;
+  return std::min(direct, period - std::max(high - other_low, other_high - low));
+}
+
 const double* weights_of(const Rows& rows, const Columns& candidates) {
   return rows.weighted() ? candidates[rows.weight_column()] : nullptr;
 }
@@ -86,15 +93,51 @@ DensityPoints::DensityPoints(const Rows& rows, Matrix points, const DensityOptio
   }
 }
 
-template <int Power>
+// Scales the covariates about the tile's centre where that keeps their precision. This resolves
+// the seam once per tile, and saves each pair of a row and a query a multiplication.
+bool KernelSums::frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates) {
+  const Rows& rows = boxes.rows();
+  if (tile.size() < 4) return false;
+  slabs_.clear();
+  for (Index j = 0; j < rows.numeric(); ++j) {
+    const double reach = boxes.reach(tile[0], j), period = rows.period(j);
+    double low = boxes.centre(tile[0], j), high = low;
+    for (const Index query : tile) {
+      if (boxes.reach(query, j) != reach) return false;
+      low = std::min(low, boxes.centre(query, j));
+      high = std::max(high, boxes.centre(query, j));
+    }
+    const double half = high / 2 - low / 2;
+    if (!(half <= 2 * reach) || (period > 0 && half + reach > 0.499 * period)) return false;
+    slabs_.push_back(Slab::around(rows, j, low + half, half + reach));
+    slabs_[j].reach = reach;
+  }
+  framed_.resize(rows.numeric(), candidates.size());
+  for (Index j = 0; j < rows.numeric(); ++j) {
+    const double centre = slabs_[j].centre, period = slabs_[j].period, scale = 1 / slabs_[j].reach;
+    for (Index i = 0; i < candidates.size(); i += kWidth) {
+      const Pack gap = load(candidates[j] + i) - centre;
+      store(framed_[j] + i, (period > 0 ? nearest_image(gap, period) : gap) * scale);
+    }
+  }
+  return true;
+}
+
+template <int Power, bool Framed>
 void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
                         const DensityPoints& points, const Vector& h) {
   const Rows& rows = boxes.rows();
   const Index d = rows.numeric(), count = d + rows.responses(), size = candidates.size();
   const double* const weight = weights_of(rows, candidates);
+  const double* const y = candidates[rows.response_column()];
   factors_.clear();
   for (const Index query : tile) {
     add_covariate_factors(boxes, query, candidates, factors_);
+    for (Index j = 0; Framed && j < d; ++j) {
+      Factor& factor = factors_[factors_.size() - d + j];
+      factor.column = framed_[j];
+      factor.centre = (factor.centre - slabs_[j].centre) * factor.inverse_h;
+    }
     for (Index j = 0; j < rows.responses(); ++j) {
       factors_.push_back(factor_of(candidates[rows.response_column(j)], points.values[j][query],
                                    h[j], rows.period_y(j)));
@@ -107,17 +150,45 @@ void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& can
     const Index last = std::min(size, first + block);
     for (Index t = 0; t < tile.size(); ++t) {
       const Factor* const factors = &factors_[t * count];
-      Pack below{}, above{};
-      for (Index i = first; i < last; i += kStride) {
-        Pack product[kStep];
-        start(product, weight, i, size);
-        for (Index j = 0; j < d; ++j) multiply<Power>(product, factors[j], i);
-        below += (product[0] + product[1]) + (product[2] + product[3]);
-        for (Index j = d; j < count; ++j) multiply<Power>(product, factors[j], i);
-        above += (product[0] + product[1]) + (product[2] + product[3]);
+      Pack below[kStep] = {}, above[kStep] = {};
+      const auto add_rows = [&](Index from, Index to, auto with_response) {
+        for (Index i = from; i < to; i += kStride) {
+          Pack product[kStep];
+          Index j = 0;
+          if constexpr (Framed) {
+            const auto kernel = [&](Index column, Index k) {
+              return taper<Power>(load(factors[column].column + i + k * kWidth) - factors[column].centre);
+            };
+            if (weight || i + kStride > size) {
+              start(product, weight, i, size);
+            } else {
+              unroll<kStep>([&](auto k) { product[k] = kernel(0, k); });
+              j = 1;
+            }
+            for (; j < d; ++j) unroll<kStep>([&](auto k) { product[k] *= kernel(j, k); });
+          } else {
+            start(product, weight, i, size);
+            for (; j < d; ++j) multiply<Power>(product, factors[j], i);
+          }
+          unroll<kStep>([&](auto k) { below[k] += product[k]; });
+          if constexpr (with_response) {
+            for (; j < count; ++j) multiply<Power>(product, factors[j], i);
+            unroll<kStep>([&](auto k) { above[k] += product[k]; });
+          }
+        }
+      };
+      // Of sorted rows, only a run or two can be within the response's bandwidth.
+      const Index run = rows.sorted() ? 4 * kStride : block;
+      for (Index from = first; from < last; from += run) {
+        const Index to = std::min(last, from + run);
+        if (rows.sorted() && apart(y[from], y[to - 1], factors[d].centre, factors[d].centre, factors[d].period) > h[0]) {
+          add_rows(from, to, std::false_type{});
+        } else {
+          add_rows(from, to, std::true_type{});
+        }
       }
-      denominators[t] += sum(below);
-      numerators[t] += sum(above);
+      denominators[t] += sum((below[0] + below[1]) + (below[2] + below[3]));
+      numerators[t] += sum((above[0] + above[1]) + (above[2] + above[3]));
     }
   }
 }
@@ -168,11 +239,7 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
     for (Index at = 0; at < count; at += kStride) {
       const double low = points.values[0][at];
       const double high = points.values[0][std::min(at + kStride, count) - 1];
-      double distance = std::max(low - *highest, *lowest - high);
-      if (rows.period_y(0) > 0) {
-        distance = std::min(distance, rows.period_y(0) - std::max(high - *lowest, *highest - low));
-      }
-      if (distance > h[0]) continue;
+      if (apart(low, high, *lowest, *highest, rows.period_y(0)) > h[0]) continue;
 
       for (Index i = 0; i < used; ++i) {
         Pack product[kStep];
@@ -208,8 +275,10 @@ void KernelSums::compute(const Boxes& boxes, Span<Index> tile, const Columns& ca
   with_power(options.kernel, [&](auto power) {
     if (options.grid) {
       grid<power>(boxes, tile, candidates, points, options.bandwidth_y);
+    } else if (power > 0 && frame(boxes, tile, candidates)) {
+      paired<power, (power > 0)>(boxes, tile, candidates, points, options.bandwidth_y);
     } else {
-      paired<power>(boxes, tile, candidates, points, options.bandwidth_y);
+      paired<power, false>(boxes, tile, candidates, points, options.bandwidth_y);
     }
   });
 }

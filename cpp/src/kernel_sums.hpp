@@ -33,13 +33,15 @@ class KernelSums {
   Index width = 0;
 
  private:
-  template <int Power>
+  bool frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates);
+  template <int Power, bool Framed>
   void paired(const Boxes&, Span<Index>, const Columns&, const DensityPoints&, const Vector& h);
   template <int Power>
   void grid(const Boxes&, Span<Index>, const Columns&, const DensityPoints&, const Vector& h);
 
   std::vector<Factor> factors_, point_factors_;
-  Columns row_kernels_, point_kernels_;
+  std::vector<Slab> slabs_;
+  Columns framed_, row_kernels_, point_kernels_;
 };
 
 }  // namespace condist

@@ -6,6 +6,7 @@
 #include "condist/parallel.hpp"
 #include "simd.hpp"
 #include "steps.hpp"
+#include "tile_sums.hpp"
 #include "windows.hpp"
 
 namespace condist {
@@ -13,10 +14,11 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-// Calls read(query, responses, weights, size, answers) for `width` answers per query.
-template <class Read>
+// Writes `width` answers per query, by read(query, responses, weights, size, answers) or, where a
+// tile's windows can share their sums, by read_shared(query, sums, answers).
+template <class Read, class ReadShared>
 Flags read_windows(const Rows& rows, Matrix queries, const LpOptions& options, Index width,
-                   double* out, Read read) {
+                   double* out, bool means, Read read, ReadShared read_shared) {
   require(rows.responses() == 1, "y must have one column");
   Flags valid(queries.rows);
   const auto visit = [&](Index query, const Window& window, int) {
@@ -32,7 +34,22 @@ Flags read_windows(const Rows& rows, Matrix queries, const LpOptions& options, I
       std::fill_n(answers, width, kNan);
     }
   };
-  for_each_window(rows, queries, all_of(queries.rows), options, {}, visit);
+  WindowExtras extras;
+  std::optional<MomentTable> table;
+  PerWorker<TileSums> workers(std::max(options.threads, 1));
+  if (queries.rows >= 16 && MomentTable::applies(rows, options)) {
+    table.emplace(rows.numeric(), options.degree, means);
+    extras.shortcut = [&](const Boxes& boxes, Span<Index> tile, const Columns& candidates, int worker, Flags& done) {
+      TileSums& sums = workers[worker];
+      if (!sums.sum(*table, boxes, tile, candidates, means ? 0 : width)) return;
+      for (Index t = 0; t < tile.size(); ++t) {
+        if (!sums.solve(t)) continue;
+        read_shared(tile[t], sums, out + tile[t] * width);
+        done[t] = valid[tile[t]] = true;
+      }
+    };
+  }
+  for_each_window(rows, queries, all_of(queries.rows), options, extras, visit);
   return valid;
 }
 
@@ -80,7 +97,7 @@ SparseWeights lp_weights(const Rows& rows, Matrix queries, const LpOptions& opti
 }
 
 Flags lp_mean(const Rows& rows, Matrix queries, const LpOptions& options, double* out) {
-  return read_windows(rows, queries, options, 1, out,
+  return read_windows(rows, queries, options, 1, out, true,
                       [](Index, const double* y, double* weight, Index size, double* mean) {
                         // Summing about a row keeps a large common offset out of the rounding.
                         const double origin = std::clamp(0.0, std::min(y[0], y[size - 1]),
@@ -90,24 +107,24 @@ Flags lp_mean(const Rows& rows, Matrix queries, const LpOptions& options, double
                           total += simd::load(weight + i) * (simd::load(y + i) - origin);
                         }
                         *mean = origin + simd::sum(total);
-                      });
+                      }, [](Index, TileSums& sums, double* mean) { *mean = sums.mean(); });
 }
 
 Flags lp_cdf(const Rows& rows, Matrix queries, Span<double> points, bool monotone,
              const LpOptions& options, double* out) {
   require(rows.sorted(), "the CDF needs sorted rows");
-  return read_windows(rows, queries, options, points.size(), out,
+  return read_windows(rows, queries, options, points.size(), out, false,
                       [&](Index, const double* y, double* weight, Index size, double* values) {
                         const Steps steps(y, weight, size, monotone);
                         for (Index k = 0; k < points.size(); ++k) values[k] = steps.at(points[k]);
-                      });
+                      }, [&](Index, TileSums& sums, double* values) { for (Index k = 0; k < points.size(); ++k) values[k] = sums.cdf(points[k], monotone); });
 }
 
 Flags lp_quantile(const Rows& rows, Matrix queries, Matrix levels, const LpOptions& options,
                   double* out) {
   require(rows.sorted(), "quantiles need sorted rows");
   require(levels.rows == 1 || levels.rows == queries.rows, "levels must have 1 row or one a query");
-  return read_windows(rows, queries, options, levels.cols, out,
+  return read_windows(rows, queries, options, levels.cols, out, false,
                       [&](Index query, const double* y, double* weight, Index size, double* found) {
                         const Steps steps(y, weight, size, true);
                         const double* const asked = levels[levels.rows == 1 ? 0 : query];
@@ -115,7 +132,7 @@ Flags lp_quantile(const Rows& rows, Matrix queries, Matrix levels, const LpOptio
                           if (k % 65536 == 65535) checkpoint();
                           found[k] = steps.quantile(asked[k]);
                         }
-                      });
+                      }, [&](Index query, TileSums& sums, double* found) { const double* const asked = levels[levels.rows == 1 ? 0 : query]; for (Index k = 0; k < levels.cols; ++k) found[k] = sums.quantile(asked[k]); });
 }
 
 }  // namespace condist

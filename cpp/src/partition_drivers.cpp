@@ -62,7 +62,7 @@ class Fits {
     WindowFit fit;
     std::vector<Index> solved;
     const auto decide = [&](Index query, bool is_solved, double noise) {
-      if (const auto verdict = search_.decide(query, is_solved, noise, sizes[query])) {
+      if (const auto verdict = search_.decide(query, is_solved, noise)) {
         valid[query] = verdict->valid;
         (verdict->passes ? passed : failed).push_back(query);
       }

@@ -66,6 +66,19 @@ CONDIST_INLINE T min(T a, T b) {
   return a < b ? a : b;
 }
 
+#if CONDIST_PACK_BYTES == 64
+CONDIST_INLINE Pack max(Pack a, Pack b) { return _mm512_maskz_max_pd(0xff, a, b); }
+CONDIST_INLINE Pack min(Pack a, Pack b) { return _mm512_maskz_min_pd(0xff, a, b); }
+CONDIST_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+#elif CONDIST_PACK_BYTES == 32
+CONDIST_INLINE Pack max(Pack a, Pack b) { return _mm256_max_pd(a, b); }
+CONDIST_INLINE Pack min(Pack a, Pack b) { return _mm256_min_pd(a, b); }
+CONDIST_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+#elif CONDIST_PACK_BYTES && defined(__SSE2__)
+CONDIST_INLINE Pack max(Pack a, Pack b) { return _mm_max_pd(a, b); }
+CONDIST_INLINE Pack min(Pack a, Pack b) { return _mm_min_pd(a, b); }
+#endif
+
 /// Sums the lanes pairwise.
 template <class Scalar = double, class T>
 CONDIST_INLINE Scalar sum(T pack) {
@@ -97,6 +110,7 @@ CONDIST_INLINE Pack sqrt(Pack a) {
   for (Index lane = 0; lane < kWidth; ++lane) a[lane] = std::sqrt(a[lane]);
   return a;
 }
+CONDIST_INLINE Index lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
 CONDIST_INLINE Index popcount(std::uint64_t bits) { return __builtin_popcountll(bits); }
 
 template <int Shift, int... Lane>
@@ -135,6 +149,7 @@ CONDIST_INLINE Pack exp(Pack x) {
 #else
 inline Pack abs(Pack a) { return std::fabs(a); }
 inline Pack sqrt(Pack a) { return std::sqrt(a); }
+inline Index lowest_bit(unsigned) { return 0; }
 inline Index popcount(std::uint64_t bits) {
   Index count = 0;
   for (; bits; bits &= bits - 1) ++count;
@@ -215,6 +230,29 @@ CONDIST_INLINE void compress(Scalar* to, T a, unsigned bits) {
     bits >>= 1;
   }
 }
+#endif
+
+// A mask holds a truth per lane. `where` gives zero in the false ones.
+#if CONDIST_PACK_BYTES == 64
+using Mask = __mmask8;
+CONDIST_INLINE Mask first_lanes(Index count) {
+  return count >= 8 ? 0xff : count > 0 ? static_cast<Mask>((1u << count) - 1) : 0;
+}
+CONDIST_INLINE Mask and_at_most(Mask mask, Pack a, Pack b) {
+  return _mm512_mask_cmp_pd_mask(mask, a, b, _CMP_LE_OQ);
+}
+CONDIST_INLINE Pack where(Mask mask, Pack a) { return _mm512_maskz_mov_pd(mask, a); }
+CONDIST_INLINE unsigned bits(Mask mask) { return mask; }
+#else
+using Mask = decltype(Pack{} < Pack{});
+CONDIST_INLINE Mask first_lanes(Index count) { return lanes_from(0) < static_cast<double>(count); }
+CONDIST_INLINE Mask and_at_most(Mask mask, Pack a, Pack b) { return mask & (a <= b); }
+#if CONDIST_PACK_BYTES
+CONDIST_INLINE Pack where(Mask mask, Pack a) { return Pack(mask & Bits(a)); }
+#else
+inline Pack where(Mask mask, Pack a) { return mask ? a : 0.0; }
+#endif
+CONDIST_INLINE unsigned bits(Mask mask) { return at_most(splat(1.0), where(mask, splat(1.0))); }
 #endif
 
 template <int... Lane>

@@ -6,13 +6,8 @@ namespace condist {
 
 using namespace simd;
 
-Steps::Steps(const double* values, double* weight, Index size, bool monotone)
-    : values_(values),
-      sums_(weight),
-      size_(size),
-      tolerance_(tolerance(size)),
-      monotone_(monotone) {
-  Pack total{}, peak{};
+void running_sums(const double* values, double* weight, Index size, bool monotone, double start) {
+  Pack total = splat(start), peak{};
   for (Index i = 0; i < size; i += kWidth) {
     const Pack partial = scan(load(weight + i), [](Pack a, Pack b) { return a + b; });
     Pack sums = partial + total;
@@ -25,6 +20,11 @@ Steps::Steps(const double* values, double* weight, Index size, bool monotone)
     }
     store(weight + i, sums);
   }
+}
+
+Steps::Steps(const double* values, double* weight, Index size, bool monotone)
+    : values_(values), sums_(weight), size_(size), monotone_(monotone) {
+  running_sums(values, weight, size, monotone, 0);
   if (monotone) weight[size - 1] = std::max(weight[size - 1], 1.0);
 }
 

@@ -103,7 +103,8 @@ class Traversal {
   }
 
   std::pair<Node, Node> halve(Node node, Index column) const {
-    Index* const middle = node.first + node.size() / 2;
+    // Tiles of whole packs of queries waste no lanes.
+    Index* const middle = node.first + (node.size() > 11 ? (node.size() + 8) / 16 * 8 : node.size() / 2);
     if (column < rows_.numeric()) {
       std::nth_element(node.first, middle, node.last, [&](Index a, Index b) {
         return boxes_.centre(a, column) < boxes_.centre(b, column);

@@ -123,14 +123,12 @@ bool WindowSearch::solve(Index query, Vector& gram, WindowFit& fit) {
          fit.solve(boxes, query, basis, terms(query), gram);
 }
 
-std::optional<WindowSearch::Verdict> WindowSearch::decide(Index query, bool solved, double noise,
-                                                          Index size) {
+std::optional<WindowSearch::Verdict> WindowSearch::decide(Index query, bool solved, double noise) {
   // A query on a row, with no more rows than terms, has a noise of exactly 1.
   constexpr double max_noise = 1 + 1e-9;
   const bool passes = solved && (widening.applies_threshold(query) || noise <= max_noise);
   if (!passes && options_.fallback == Fallback::widen) {
-    const double share =
-        sparse(query) ? tries_[query].mass / options_.min_rows : size / (2.0 * terms(query));
+    const double share = tries_[query].mass / (sparse(query) ? options_.min_rows : 2.0 * terms(query));
     if (widening.retry(query, share)) return std::nullopt;
   }
   // Growing to min_rows is part of the estimator, so only a window that found nothing is flagged.
@@ -156,22 +154,28 @@ void for_each_window(const Rows& rows, Matrix queries, std::vector<Index> chosen
     }
     const bool solved = search.solve(query, fit.gram(basis, search.terms(query)), fit);
     const double noise = solved ? fit.apply(rows, basis) : 0.0;
-    if (const auto verdict = search.decide(query, solved, noise, fit.rows.size())) {
+    if (const auto verdict = search.decide(query, solved, noise)) {
       visit(query,
             {verdict->passes ? &fit.rows : nullptr, fit.weight(), 1 / noise,
              search.first_eigenvalue(query), verdict->valid},
             worker);
     }
   };
-  search.widening.run(std::move(chosen), 1, options.threads,
-                      [&](Span<Index> tile, const Columns& candidates, int worker) {
-                        const bool slow =
-                            candidates.size() * basis.terms() > 100000 || basis.terms() > 30;
-                        for (const Index query : tile) {
-                          if (slow) checkpoint();
-                          try_window(query, candidates, worker);
-                        }
-                      });
+  PerWorker<Flags> answered(options.threads);
+  const auto try_tile = [&](Span<Index> tile, const Columns& candidates, int worker) {
+    Flags& done = answered[worker];
+    done.assign(tile.size(), false);
+    if (extras.shortcut && search.widening.first_try(tile[0])) {
+      extras.shortcut(search.boxes, tile, candidates, worker, done);
+    }
+    const bool slow = candidates.size() * basis.terms() > 100000 || basis.terms() > 30;
+    for (Index t = 0; t < tile.size(); ++t) {
+      if (done[t]) continue;
+      if (slow) checkpoint();
+      try_window(tile[t], candidates, worker);
+    }
+  };
+  search.widening.run(std::move(chosen), 1, options.threads, try_tile);
 }
 
 }  // namespace condist

@@ -26,6 +26,8 @@ struct WindowExtras {
   /// For cross-validation, per query: the number of its own row, and the share of that row's
   /// weight that stays in the window.
   Span<double> own_number, own_share;
+  /// May answer some of a tile's queries at their first try, and flag them as done.
+  std::function<void(const Boxes&, Span<Index> tile, const Columns& candidates, int worker, Flags& done)> shortcut = {};
 };
 
 /// Visits the window of each of the `chosen` queries once.
@@ -75,9 +77,9 @@ class WindowSearch {
   Index terms(Index query) const { return basis.terms(widening.degree(query)); }
   /// Tests a try's Gram matrix, and if it passes leaves the weight polynomial in `fit`.
   bool solve(Index query, Vector& gram, WindowFit& fit);
-  /// Ends a try of `size` rows, or returns nothing if the query gets another. `noise` is the result
+  /// Ends a try, or returns nothing if the query gets another. `noise` is the result
   /// of WindowFit::apply, and is read only for a solved window with no threshold.
-  std::optional<Verdict> decide(Index query, bool solved, double noise, Index size);
+  std::optional<Verdict> decide(Index query, bool solved, double noise);
   double first_eigenvalue(Index query) const { return tries_[query].first_eigenvalue; }
 
   const Basis basis;

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Period: TypeAlias = ArrayLike | Sequence[float | None] | None
 
+# Sorted rows spare each query part of its sum, which repays the sort from about this many.
+_QUERIES_WORTH_SORTING = 1000
+
 
 class SupportWarning(UserWarning):
     """Some queries had too little data in their windows."""
@@ -384,7 +387,7 @@ def periodic_density(
     )
     weight = check.sample_weight(sample_weight, n)
     rows = core.Rows(
-        covariates, responses, weight, x_period, y_period, sorted=grid, threads=threads
+        covariates, responses, weight, x_period, y_period, sorted=grid or len(queries) > _QUERIES_WORTH_SORTING, threads=threads
     )
     densities, valid = core.periodic_density(rows, queries, points, options)
     warn_of_failures(valid, fallback)
