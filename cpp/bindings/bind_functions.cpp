@@ -45,6 +45,7 @@ void bind_functions(py::module_& module) {
            "sorted"_a = true, "numbered"_a = false, "threads"_a = 1);
 
   py::class_<LpOptions>(module, "LpOptions")
+.def_readonly("bandwidth", &LpOptions::bandwidth)
       .def(py::init([](const Array& bandwidth, int degree, Kernel kernel,
                        std::optional<double> threshold, Fallback fallback, const Vector& mismatch,
                        double min_rows, int threads) {
@@ -56,6 +57,7 @@ void bind_functions(py::module_& module) {
            "threads"_a = 1);
 
   py::class_<DensityOptions>(module, "DensityOptions")
+.def_readonly("bandwidth_x", &DensityOptions::bandwidth_x)
       .def(py::init([](const Array& bandwidth_x, const Array& bandwidth_y, Kernel kernel,
                        double min_density, double max_density, bool grid, Fallback fallback,
                        int threads) {
@@ -71,6 +73,10 @@ void bind_functions(py::module_& module) {
            "bandwidth_x"_a, "bandwidth_y"_a, "kernel"_a, "min_density"_a, "max_density"_a, "grid"_a,
            "fallback"_a, "threads"_a);
 
+  module.def("rows_near", [](const Array& x, const Array& queries, const Vector& bandwidth, const Vector& period, int threads) {
+    const Matrix rows = matrix(x), at = matrix(queries);
+    return release(unlocked([&] { return rows_near(rows, at, bandwidth, period, threads); }));
+  });
   module.def("lp_weights", [](const Rows& rows, const Array& queries, const LpOptions& options,
                               Index max_entries) {
     const Matrix at = matrix(queries);

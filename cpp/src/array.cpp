@@ -3,18 +3,41 @@
 #include <algorithm>
 #include <cstdint>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace condist {
+
+// Aligning by hand keeps small blocks on the C library's fast path, which aligned new is not on.
+void* allocate(std::size_t bytes) {
+  constexpr std::size_t line = 64;
+  auto* const block = static_cast<unsigned char*>(::operator new(bytes + line));
+  const std::size_t skipped = line - reinterpret_cast<std::uintptr_t>(block) % line;
+  unsigned char* const memory = block + skipped;
+  memory[-1] = static_cast<unsigned char>(skipped);
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = 4096;
+  if (bytes >= 4 << 20) {
+    madvise(memory + page - reinterpret_cast<std::uintptr_t>(memory) % page, bytes - page, MADV_HUGEPAGE);
+  }
+#endif
+  return memory;
+}
+
+void deallocate(void* memory) {
+  auto* const bytes = static_cast<unsigned char*>(memory);
+  ::operator delete(bytes - bytes[-1]);
+}
 
 void Columns::resize(Index width, Index size) {
   constexpr Index line = 8;
   // An odd number of cache lines keeps the columns in different cache sets.
   const Index stride = (((size + kPadding) / line + 1) | 1) * line;
-  if (width * stride > capacity_) {
-    const Index capacity = std::max(width * stride, capacity_ + capacity_ / 2);
-    storage_.reset(new double[capacity + line]);
-    capacity_ = capacity;
-    const auto address = reinterpret_cast<std::uintptr_t>(storage_.get());
-    first_ = storage_.get() + (line - address / sizeof(double) % line) % line;
+  if (width * stride > length(storage_)) {
+    const Index capacity = std::max(width * stride, length(storage_) * 3 / 2);
+    storage_ = Buffer<double>();
+    storage_.resize(capacity);
   }
   stride_ = stride;
   width_ = width;

@@ -116,7 +116,7 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
   require(weight.size() == size_ && values.rows == size_, "a cloud's rows do not match");
   require(length(metric) == d || length(metric) == d * d, "the metric does not match the rows");
   threads = threads_worth(50.0 * size_, threads);
-  std::vector<float> points(size_ * d);
+  Buffer<float> points(size_ * d);
   parallel_blocks(size_, 1024, threads, [&](Index first, Index last, int) {
     for (Index i = first; i < last; ++i) transform(coordinates[i], &points[i * d]);
   });
@@ -125,7 +125,7 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
   const auto first_row = [&](Index node, int level) {
     return std::min(first_pack(node, level) * kPack, size_);
   };
-  std::vector<std::pair<float, std::int32_t>> keyed(size_);
+  Buffer<Keyed> keyed(size_);
   for (int level = 0; level < depth_; ++level) {
     parallel_for(Index{1} << level, threads, [&](Index k, int) {
       const Index node = (Index{1} << level) + k;
@@ -142,11 +142,10 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
         if (spread > widest_spread) widest = a, widest_spread = spread;
       }
       for (Index i = first; i < last; ++i) {
-        keyed[i] = {points[given_[i] * d + widest], static_cast<std::int32_t>(given_[i])};
+        keyed[i] = {points[given_[i] * d + widest], given_[i]};
       }
-      std::nth_element(keyed.begin() + first, keyed.begin() + first_row(2 * node + 1, level + 1),
-                       keyed.begin() + last);
-      for (Index i = first; i < last; ++i) given_[i] = keyed[i].second;
+      split_at(&keyed[first], last - first, first_row(2 * node + 1, level + 1) - first);
+      for (Index i = first; i < last; ++i) given_[i] = keyed[i].index;
     });
   }
 

@@ -12,8 +12,8 @@ class DensitySearch {
 
   /// Writes the query's row of `out`, unless its window fails and is to be tried again.
   void decide(Index query, double denominator, const double* numerators, double* out);
-  /// A grid's tiles share the kernel of the response as well, so they pay to be larger.
-  int sharing() const { return options_.grid ? 2 : 1; }
+  /// A row costs a query so little here that tiles pay to be larger.
+  static int sharing() { return 2; }
 
   const DensityPoints sorted;
   const Index width;  ///< Densities per query.

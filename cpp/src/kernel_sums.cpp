@@ -22,22 +22,22 @@ Factor factor_of(const double* column, double centre, double h, double period) {
   return {column, centre, h, 1 / h, crosses ? period : 0.0, images};
 }
 
-template <int Power>
-CONDIST_INLINE void multiply(Pack (&product)[kStep], const Factor& f, Index at) {
+template <int Power, int Packs>
+CONDIST_INLINE void multiply(Pack (&product)[Packs], const Factor& f, Index at) {
   const Pack h = splat(f.h), inverse = splat(f.inverse_h);
-  Pack gap[kStep];
-  unroll<kStep>([&](auto k) { gap[k] = load(f.column + at + k * kWidth) - f.centre; });
+  Pack gap[Packs];
+  unroll<Packs>([&](auto k) { gap[k] = load(f.column + at + k * kWidth) - f.centre; });
   if (f.period > 0)
-    unroll<kStep>([&](auto k) { gap[k] = min(abs(gap[k]), f.period - abs(gap[k])); });
-  Pack value[kStep];
-  unroll<kStep>([&](auto k) { value[k] = kernel_at<Power>(gap[k], h, inverse); });
+    unroll<Packs>([&](auto k) { gap[k] = min(abs(gap[k]), f.period - abs(gap[k])); });
+  Pack value[Packs];
+  unroll<Packs>([&](auto k) { value[k] = kernel_at<Power>(gap[k], h, inverse); });
   for (int image = 1; image <= f.images; ++image) {
-    unroll<kStep>([&](auto k) {
+    unroll<Packs>([&](auto k) {
       value[k] += kernel_at<Power>(gap[k] - image * f.period, h, inverse) +
                   kernel_at<Power>(gap[k] + image * f.period, h, inverse);
     });
   }
-  unroll<kStep>([&](auto k) { product[k] *= value[k]; });
+  unroll<Packs>([&](auto k) { product[k] *= value[k]; });
 }
 
 // The rows' own weights, with zeros past the end.
@@ -193,74 +193,93 @@ void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& can
   }
 }
 
-// A banded matrix product: a block of sorted rows meets only the points near its responses.
+// A banded matrix product: a block of sorted rows meets only the points near its responses. Where
+// the kernel covers the whole block it is a polynomial, and the block's moments replace its rows.
 template <int Power>
 void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
                       const DensityPoints& points, const Vector& h) {
   constexpr Index block = 128;
-  constexpr int together = kWidth == 8 ? 6 : 2;
+  constexpr int together = 8, moments = 2 * Power + 1;
   const Rows& rows = boxes.rows();
   const Index d = rows.numeric(), q = rows.responses(), size = candidates.size();
   const Index count = points.values.size(), padded = (tile.size() / together + 1) * together;
   const double* const weight = weights_of(rows, candidates);
+  const double period = rows.period_y(0), inverse = 1 / h[0];
   factors_.clear();
   for (const Index query : tile) add_covariate_factors(boxes, query, candidates, factors_);
   point_factors_.resize(q * block);
-  row_kernels_.resize(padded, block);
-  for (Index t = tile.size(); t < padded; ++t) std::fill_n(row_kernels_[t], block, 0.0);
-  point_kernels_.resize(1, block * kStride);
+  row_kernels_.resize(padded, block + moments);
+  for (Index t = tile.size(); t < padded; ++t) std::fill_n(row_kernels_[t], block + moments, 0.0);
+  point_kernels_.resize(1, block * kWidth);
   double* const kernels = point_kernels_[0];
+  const Index stride = row_kernels_[1] - row_kernels_[0];
 
   for (Index first = 0; first < size; first += block) {
     checkpoint();
     const Index used = std::min(block, size - first);
+    const double* const y = candidates[rows.response_column()] + first;
+    const auto range = std::minmax_element(y, y + used);
+    const double lowest = *range.first, highest = *range.second;
+    const double half = (highest - lowest) / 2, middle = lowest + half;
+    const bool narrow = q == 1 && half < h[0] && (period == 0 || 2 * h[0] < period);
     for (Index t = 0; t < tile.size(); ++t) {
-      Pack total{};
+      Pack sums[moments] = {};
       for (Index i = 0; i < used; i += kStride) {
         Pack product[kStep];
         start(product, weight, first + i, size);
         for (Index j = 0; j < d; ++j) multiply<Power>(product, factors_[t * d + j], first + i);
         unroll<kStep>([&](auto k) {
           store(row_kernels_[t] + i + k * kWidth, product[k]);
-          total += product[k];
+          const Pack v = min(max((load(y + i + k * kWidth) - middle) * inverse, splat(-1.0)), splat(1.0));
+          unroll<moments>([&](auto a) { sums[a] += a ? product[k] *= v : product[k]; });
         });
       }
-      denominators[t] += sum(total);
+      unroll<moments>([&](auto a) { row_kernels_[t][block + a] = sum(sums[a]); });
+      denominators[t] += row_kernels_[t][block];
     }
-
-    const double* const y = candidates[rows.response_column()] + first;
-    const auto [lowest, highest] = std::minmax_element(y, y + used);
     for (Index i = 0; i < used; ++i) {
       for (Index j = 0; j < q; ++j) {
         const double centre = candidates[rows.response_column(j)][first + i];
         point_factors_[i * q + j] = factor_of(points.values[j], centre, h[j], rows.period_y(j));
       }
     }
-    for (Index at = 0; at < count; at += kStride) {
-      const double low = points.values[0][at];
-      const double high = points.values[0][std::min(at + kStride, count) - 1];
-      if (apart(low, high, *lowest, *highest, rows.period_y(0)) > h[0]) continue;
 
-      for (Index i = 0; i < used; ++i) {
-        Pack product[kStep];
-        unroll<kStep>([&](auto k) { product[k] = splat(1.0); });
-        for (Index j = 0; j < q; ++j) multiply<Power>(product, point_factors_[i * q + j], at);
-        unroll<kStep>([&](auto k) { store(kernels + i * kStride + k * kWidth, product[k]); });
-      }
-      for (Index t = 0; t < tile.size(); t += together) {
-        Pack sums[together][kStep] = {};
+    for (Index at = 0; at < count; at += kWidth) {
+      const double low = points.values[0][at];
+      const double high = points.values[0][std::min(at + kWidth, count) - 1];
+      if (apart(low, high, lowest, highest, period) > h[0]) continue;
+      Pack gap = load(points.values[0] + at) - middle;
+      if (period > 0) gap = nearest_image(gap, period);
+      const bool covered = narrow && popcount(at_most(abs(gap) + half, splat(0.999 * h[0]))) == kWidth;
+      if (covered) {
+        // The coefficients in v of (1 - (u - v)^2)^Power.
+        const Pack u = gap * inverse;
+        Pack terms[moments + 2] = {};
+        terms[2] = splat(1.0);
+        for (int power = 0; power < Power; ++power) {
+          for (int a = moments + 1; a >= 2; --a) {
+            terms[a] = (1.0 - u * u) * terms[a] + 2.0 * u * terms[a - 1] - terms[a - 2];
+          }
+        }
+        unroll<moments>([&](auto a) { store(kernels + a * kWidth, terms[a + 2]); });
+      } else {
         for (Index i = 0; i < used; ++i) {
-          unroll<together>([&](auto a) {
-            const Pack row = splat(row_kernels_[t + a][i]);
-            unroll<kStep>(
-                [&](auto k) { sums[a][k] += row * load(kernels + i * kStride + k * kWidth); });
-          });
+          Pack product[1] = {splat(1.0)};
+          for (Index j = 0; j < q; ++j) multiply<Power>(product, point_factors_[i * q + j], at);
+          store(kernels + i * kWidth, product[0]);
+        }
+      }
+      const Index depth = covered ? moments : used;
+      for (Index t = 0; t < tile.size(); t += together) {
+        const double* const from = row_kernels_[t] + (covered ? block : 0);
+        Pack sums[together] = {};
+        for (Index i = 0; i < depth; ++i) {
+          unroll<together>([&](auto a) { sums[a] += from[a * stride + i] * load(kernels + i * kWidth); });
         }
         unroll<together>([&](auto a) {
           if (t + a >= tile.size()) return;
           double* const out = &numerators[(t + a) * width + at];
-          unroll<kStep>(
-              [&](auto k) { store(out + k * kWidth, load(out + k * kWidth) + sums[a][k]); });
+          store(out, load(out) + sums[a]);
         });
       }
     }

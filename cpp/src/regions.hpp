@@ -27,7 +27,7 @@ class Regions {
   const ScalarLaw* law_ = nullptr;
   bool counted_ = false;  // Whether `points_` are all of the support, with their masses as heights.
   Vector knots_, points_, heights_, ends_;
-  std::vector<Keyed> by_mass_;  // The counted points, or else the atoms, keyed by minus their mass.
+  Buffer<Keyed> by_mass_;  // The counted points, or else the atoms, keyed by minus their mass.
   Sorter sorter_;
 };
 

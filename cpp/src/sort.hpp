@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "condist/array.hpp"
 
 namespace condist {
@@ -14,20 +16,24 @@ class Sorter {
  public:
   /// The values key(0), ..., key(count - 1) in ascending order, each with its position.
   template <class Key>
-  const std::vector<Keyed>& sort(Index count, Key key) {
+  const Buffer<Keyed>& sort(Index count, Key key, int threads = 1) {
     items_.resize(count);
     spare_.resize(count);
     for (Index i = 0; i < count; ++i) items_[i] = {key(i), i};
-    sort_range(0, count, 0);
+    sort_range(0, count, 0, ends_, threads);
     return items_;
   }
 
  private:
   static constexpr int kMaxDepth = 6;
-  void sort_range(Index first, Index last, int depth);
+  using Ends = std::array<std::vector<Index>, kMaxDepth>;
+  void sort_range(Index first, Index last, int depth, Ends& ends, int threads);
 
-  std::vector<Keyed> items_, spare_;
-  std::vector<Index> ends_[kMaxDepth];
+  Buffer<Keyed> items_, spare_;
+  Ends ends_;
 };
+
+/// Reorders the items so that no key before position `middle` exceeds any from it on.
+void split_at(Keyed* items, Index count, Index middle);
 
 }  // namespace condist

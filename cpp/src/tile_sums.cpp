@@ -13,7 +13,7 @@ namespace {
 
 using namespace simd;
 
-constexpr Index kMaxMoments = 256;
+constexpr double kMaxMoments = 128;
 constexpr Index kMaxTileColumns = 12;
 // A pivot this far below its diagonal could cost the weights more than 1e-11.
 constexpr double kLeastPivot = 1e-4;
@@ -36,7 +36,7 @@ bool MomentTable::applies(const Rows& rows, const LpOptions& options) {
   for (int k = 1; k <= 2 * options.degree; ++k) moments *= (rows.numeric() + k) / double(k);
   return options.kernel == Kernel::box && !options.threshold && options.min_rows == 0 &&
          rows.numeric() == rows.covariates() && rows.numeric() <= kMaxTileColumns &&
-         options.degree >= 0 && options.degree <= 5 && moments < kMaxMoments / 2;
+         options.degree >= 0 && options.degree <= 5 && moments < kMaxMoments;
 }
 
 MomentTable::MomentTable(Index columns, int degree, bool with_response) {
@@ -109,7 +109,7 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   d_ = rows.numeric();
   groups_ = (tile.size() + kWidth - 1) / kWidth;
   // Small blocks are quick to scan, and large ones quick to add up.
-  for (block_ = 32; block_ < 512 && block_ * block_ * 3 * readings < size * 8;) block_ *= 2;
+  for (block_ = 32; block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 4);) block_ *= 2;
   blocks_ = (size + block_ - 1) / block_;
   if (tile.size() < 4 || size < 16 * table.terms + 64 || readings > 2 * blocks_ || !frame(boxes, tile)) {
     return false;
@@ -127,20 +127,13 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   products_.resize(moments, block_);
   masks_.resize(1, block_ * kWidth);
   fringe_.resize(block_ + kWidth);
-  core_.resize(1, moments * kWidth);
-  std::fill_n(core_[0], core_.size(), 0.0);
+  core_.resize(moments);
   totals_.resize(groups_, moments * kWidth);
   for (Index g = 0; g < groups_; ++g) std::fill_n(totals_[g], totals_.size(), 0.0);
-  block_sums_.resize(groups_, blocks_ * table.terms * kWidth);
+  block_sums_.resize(groups_, blocks_ * moments * kWidth);
   for (Index block = 0; block < blocks_; ++block) {
     if (block % 256 == 255) checkpoint();
     sum_block(block);
-  }
-  for (Index a = table.terms; a < moments; ++a) {
-    const double shared = simd::sum(load(core_[0] + a * kWidth));
-    for (Index g = 0; g < groups_; ++g) {
-      store(totals_[g] + a * kWidth, load(totals_[g] + a * kWidth) + shared);
-    }
   }
   return true;
 }
@@ -152,7 +145,7 @@ Index TileSums::rows_in(Index block) const {
 void TileSums::sum_block(Index block) {
   constexpr int step = 4;
   const Index first = block * block_, size = rows_in(block), d = d_;
-  const Index terms = table_->terms, moments = length(table_->products);
+  const Index moments = length(table_->products);
   double* const in_core = masks_[0];
   Index count = 0;
   for (Index i = 0; i < size; i += step * kWidth) {
@@ -193,9 +186,7 @@ void TileSums::sum_block(Index block) {
         sums[k] += value * load(in_core + at);
       });
     }
-    const Pack total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    double* const core = core_[0] + a * kWidth;
-    store(core, a < terms ? splat(simd::sum(total)) : load(core) + total);
+    core_[a] = simd::sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
   for (Index group = 0; group < groups_; ++group) add_fringe(block, group, first, count);
 }
@@ -220,9 +211,9 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
     unroll<step>([&](auto k) { store(masks + (f + k) * kWidth, where(inside[k], splat(1.0))); });
   }
 
-  const Index terms = table_->terms, moments = length(table_->products);
+  const Index moments = length(table_->products);
   const Index stride = products_[1] - products_[0];
-  double* const of_block = block_sums_[group] + block * terms * kWidth;
+  double* const of_block = block_sums_[group] + block * moments * kWidth;
   const auto add = [&](auto width, Index from) {
     Pack sums[width] = {};
     const double* const products = products_[from];
@@ -233,7 +224,7 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
     }
     unroll<width>([&](auto k) {
       const Index at = (from + k) * kWidth;
-      if (from + k < terms) store(of_block + at, sums[k] += load(core_[0] + at));
+      store(of_block + at, sums[k] += core_[from + k]);
       store(totals_[group] + at, load(totals_[group] + at) + sums[k]);
     });
   };
@@ -246,10 +237,9 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
   }
 }
 
-bool TileSums::solve(Index t) {
+bool TileSums::solve_window(Index t) {
   const Index terms = table_->terms;
   const double* const totals = totals_[t / kWidth] + t % kWidth;
-  query_ = t;
   gram_.resize(terms * terms);
   for (Index a = 0; a < terms * terms; ++a) gram_[a] = totals[table_->of_pair[a] * kWidth];
   if (!factor_.compute(gram_.data(), terms, terms)) return false;
@@ -265,53 +255,68 @@ bool TileSums::solve(Index t) {
   // The weight polynomial at the query is the sum of the squared weights.
   double noise = 0;
   for (Index a = 0; a < terms; ++a) noise += coefficients_[a] * at_query_[a];
-  accumulated_ = false;
   return noise * heaviest_ < 0.5;
 }
 
-double TileSums::mean() const {
-  const double* const sums = totals_[query_ / kWidth] + query_ % kWidth;
-  double total = 0;
-  for (Index a = 0; a < table_->terms; ++a) {
-    total += coefficients_[a] * sums[(table_->first_with_response + a) * kWidth];
+// Solves a pack of queries. Then finds, for each, the sum of the weights before each block and a
+// ceiling on the running sum within it: by Cauchy and Schwarz, a block's absolute weights add up to
+// at most the root of its mass times its sum of squares.
+void TileSums::solve_group(Index group) {
+  const Index terms = table_->terms, moments = length(table_->products);
+  polynomials_.assign((terms + moments) * kWidth, 0.0);
+  double* const linear = polynomials_.data();
+  double* const squared = linear + terms * kWidth;
+  passing_ = 0;
+  for (Index lane = 0; lane < std::min(kWidth, offset_.size() - group * kWidth); ++lane) {
+    if (!solve_window(group * kWidth + lane)) continue;
+    passing_ |= 1u << lane;
+    for (Index a = 0; a < terms; ++a) linear[a * kWidth + lane] = coefficients_[a];
   }
-  return origin_ + total;
+  if (table_->first_with_response < moments) return;
+  for (Index a = 0; a < terms; ++a) {
+    for (Index b = 0; b < terms; ++b) {
+      double* const to = squared + table_->of_pair[a * terms + b] * kWidth;
+      store(to, load(to) + load(linear + a * kWidth) * load(linear + b * kWidth));
+    }
+  }
+  before_.resize(blocks_ * kWidth);
+  ceiling_.resize(blocks_ * kWidth);
+  Pack total{};
+  for (Index block = 0; block < blocks_; ++block) {
+    const double* const sums = block_sums_[group] + block * moments * kWidth;
+    Pack own{}, squares{};
+    for (Index a = 0; a < terms * kWidth; a += kWidth) own += load(linear + a) * load(sums + a);
+    for (Index a = 0; a < moments * kWidth; a += kWidth) squares += load(squared + a) * load(sums + a);
+    const Pack rise = 0.5 * own + 0.5001 * sqrt(max(squares * load(sums), Pack{}));
+    // Inside a run of ties the CDF is not evaluated.
+    const bool tied = block + 1 < blocks_ && y_[block * block_] == y_[(block + 1) * block_];
+    store(&ceiling_[block * kWidth], tied ? splat(-1.0) : total + rise + 1e-13);
+    store(&before_[block * kWidth], total);
+    total += own;
+  }
 }
 
-// The sum of the weights before each block, and a bound on the running sum up to its end.
-void TileSums::accumulate() {
-  if (std::exchange(accumulated_, true)) return;
-  const Index terms = table_->terms;
-  // Interval arithmetic over the window bounds how negative a weight can be.
-  double low[kMaxMoments], high[kMaxMoments], least = coefficients_[0];
-  low[0] = high[0] = 1;
-  for (Index a = 1; a < terms; ++a) {
-    const auto [parent, j] = table_->products[a];
-    const double from = std::max((low_[j][query_] - centre_[j]) * scale_[j], -1.001);
-    const double to = std::min((high_[j][query_] - centre_[j]) * scale_[j], 1.001);
-    std::tie(low[a], high[a]) =
-        std::minmax({low[parent] * from, low[parent] * to, high[parent] * from, high[parent] * to});
-    if (parent == j + 1) low[a] = std::max(low[a], 0.0);
-    least += std::min(coefficients_[a] * low[a], coefficients_[a] * high[a]);
-  }
-  const double deficit = std::max(-least, 0.0);
-  const double* sums = block_sums_[query_ / kWidth] + query_ % kWidth;
-  before_.resize(blocks_);
-  ceiling_.resize(blocks_);
-  double total = 0;
-  for (Index block = 0; block < blocks_; ++block, sums += terms * kWidth) {
-    before_[block] = total;
-    double own = 0;
-    for (Index a = 0; a < terms; ++a) own += coefficients_[a] * sums[a * kWidth];
-    total += own;
-    // Inside a run of ties the CDF is not evaluated.
-    const Index first = block * block_;
-    const bool tied = block + 1 < blocks_ && y_[first] == y_[first + block_];
-    ceiling_[block] = tied ? -1.0 : total + deficit * sums[0] + 1e-13;
-  }
+bool TileSums::solve(Index t) {
+  query_ = t;
+  if (t % kWidth == 0) solve_group(t / kWidth);
+  coefficients_.resize(table_->terms);
+  for (Index a = 0; a < table_->terms; ++a) coefficients_[a] = own(polynomials_.data(), a);
   scanned_ = -1;
   cursor_ = 0;
   last_level_ = 0;
+  return passing_ >> t % kWidth & 1;
+}
+
+double TileSums::own(const double* packs, Index i) const {
+  return packs[i * kWidth + (query_ & (kWidth - 1))];
+}
+
+double TileSums::mean() const {
+  double total = 0;
+  for (Index a = 0; a < table_->terms; ++a) {
+    total += coefficients_[a] * own(totals_[query_ / kWidth], table_->first_with_response + a);
+  }
+  return origin_ + total;
 }
 
 const double* TileSums::scan(Index block, bool monotone) {
@@ -349,33 +354,35 @@ const double* TileSums::scan(Index block, bool monotone) {
       store(work_[0] + i + k * kWidth, where(inside[k], value[k]));
     });
   }
-  running_sums(y_ + first, work_[0], size, monotone, before_[block]);
+  running_sums(y_ + first, work_[0], size, monotone, own(before_.data(), block));
   if (monotone && block + 1 == blocks_) work_[0][size - 1] = std::max(work_[0][size - 1], 1.0);
   return work_[0];
 }
 
 double TileSums::quantile(double level) {
-  accumulate();
-  if (level < std::exchange(last_level_, level)) cursor_ = 0;
   const double target = Steps::target(level, rows_->size());
-  for (;; ++cursor_) {
-    const bool last = cursor_ + 1 == blocks_;
-    if (ceiling_[cursor_] < target && !last) continue;
-    const double* const sums = scan(cursor_, true);
-    const Index size = rows_in(cursor_);
-    if (sums[size - 1] < target && !last) continue;
-    return y_[cursor_ * block_ + first_not(sums, size - 1, [=](double s) { return s < target; })];
+  const Index last = blocks_ - 1;
+  for (Index block = level < std::exchange(last_level_, level) ? 0 : cursor_;; ++block) {
+    while (block < last && own(ceiling_.data(), block) < target) ++block;
+    const double* const sums = scan(block, true);
+    const Index size = rows_in(block);
+    if (block < last && sums[size - 1] < target) continue;
+    cursor_ = block;
+    Index short_of = 0;
+    for (Index i = 0; i < size; i += kWidth) {
+      short_of += popcount(bits(first_lanes(size - i)) & ~at_most(splat(target), load(sums + i)));
+    }
+    return y_[block * block_ + std::min(short_of, size - 1)];
   }
 }
 
 double TileSums::cdf(double point, bool monotone) {
-  accumulate();
   const Index last = first_not(y_, rows_->size(), [=](double y) { return y <= point; }) - 1;
   if (last < 0) return 0;
   double value = scan(last / block_, monotone)[last % block_];
   if (!monotone) return value;
   for (Index block = last / block_ - 1; block >= 0 && value < 1; --block) {
-    if (ceiling_[block] > value + 2e-13) value = std::max(value, scan(block, true)[block_ - 1]);
+    if (own(ceiling_.data(), block) > value + 2e-13) value = std::max(value, scan(block, true)[block_ - 1]);
   }
   return Steps::capped(value, rows_->size());
 }

@@ -31,7 +31,7 @@ class TileSums {
   /// Returns false if the tile is better served window by window. `readings` per query will follow.
   bool sum(const MomentTable& table, const Boxes& boxes, Span<Index> tile, const Columns& candidates,
            Index readings);
-  /// Turns to the tile's t-th query. Returns false unless its window passes beyond any doubt.
+  /// Turns to the tile's t-th query, which must be the next. Returns false unless its window passes beyond any doubt.
   bool solve(Index t);
 
   double mean() const;
@@ -43,7 +43,10 @@ class TileSums {
   bool frame(const Boxes& boxes, Span<Index> tile);
   void sum_block(Index block);
   void add_fringe(Index block, Index group, Index first, Index count);
-  void accumulate();
+  bool solve_window(Index t);
+  void solve_group(Index group);
+  /// The current query's lane of the i-th pack.
+  double own(const double* packs, Index i) const;
   /// The running sums within a block, from the sum before it.
   const double* scan(Index block, bool monotone);
   Index rows_in(Index block) const;
@@ -53,13 +56,13 @@ class TileSums {
   const double *y_ = nullptr, *weight_ = nullptr;
   Index d_ = 0, groups_ = 0, block_ = 0, blocks_ = 0, query_ = 0, scanned_ = -1, cursor_ = 0;
   double origin_ = 0, heaviest_ = 1, last_level_ = 0;
-  bool accumulated_ = false;
+  unsigned passing_ = 0;
   Vector centre_, scale_, core_low_, core_high_, least_, most_;
   Columns low_, high_, offset_;  // Per column, per query: the window's exact ends, and its centre.
-  Columns u_, products_, masks_, core_, totals_, block_sums_, work_;
+  Columns u_, products_, masks_, totals_, block_sums_, work_;
   std::vector<Index> fringe_;
   Cholesky factor_;
-  Vector gram_, coefficients_, at_query_, before_, ceiling_;
+  Vector core_, polynomials_, gram_, coefficients_, at_query_, before_, ceiling_;
 };
 
 }  // namespace condist

@@ -6,6 +6,7 @@
 
 #include "condist/parallel.hpp"
 #include "kernel_math.hpp"
+#include "sort.hpp"
 
 namespace condist {
 
@@ -18,8 +19,6 @@ Boxes::Boxes(const Rows& rows, Matrix queries, const Vector& bandwidth)
     require(std::isfinite(queries.data[i]), "the queries must be finite");
   }
 }
-
-double Boxes::wrap_centre(double value, Index j) const { return wrap(value, rows_.period(j)); }
 
 void Boxes::slabs(Index query, std::vector<Slab>& out) const {
   out.resize(rows_.numeric());
@@ -82,7 +81,7 @@ class Traversal {
 
       const double extent = rows_.high(j) - rows_.low(j);
       const auto covered = [&](double middle, double width) {
-        if (period > 0) return std::min(2 * width, period);
+        if (period > 0) return 2 * width;
         return std::min(middle + width, rows_.high(j)) - std::max(middle - width, rows_.low(j));
       };
       const double whole = covered(centre, half + reach);
@@ -106,9 +105,10 @@ class Traversal {
     // Tiles of whole packs of queries waste no lanes.
     Index* const middle = node.first + (node.size() > 11 ? (node.size() + 8) / 16 * 8 : node.size() / 2);
     if (column < rows_.numeric()) {
-      std::nth_element(node.first, middle, node.last, [&](Index a, Index b) {
-        return boxes_.centre(a, column) < boxes_.centre(b, column);
-      });
+      Buffer<Keyed> keyed(node.size());
+      for (Index i = 0; i < node.size(); ++i) keyed[i] = {boxes_.centre(node.first[i], column), node.first[i]};
+      split_at(keyed.data(), node.size(), middle - node.first);
+      for (Index i = 0; i < node.size(); ++i) node.first[i] = keyed[i].index;
     }
     return {{node.first, middle}, {middle, node.last}};
   }
@@ -160,7 +160,7 @@ void for_each_tile(const Boxes& boxes, std::vector<Index>& queries, int sharing,
   PerWorker<Traversal::Stack> stacks(threads);
   // Each task starts from all the rows, so there are only as many as balancing the load needs.
   std::vector<Node> tasks{{queries.data(), queries.data() + queries.size()}}, halves;
-  for (Index wanted = threads == 1 ? 1 : 16 * threads; wanted > 1; wanted /= 2) {
+  for (Index wanted = threads == 1 ? 1 : (rows.size() < 200000 ? 16 : 8) * threads; wanted > 1; wanted /= 2) {
     halves.assign(2 * tasks.size(), {nullptr, nullptr});
     const int splitters = threads_worth(10.0 * length(queries), threads);
     parallel_for(length(tasks), splitters, [&](Index task, int worker) {

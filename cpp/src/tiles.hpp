@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "condist/rows.hpp"
+#include "kernel_math.hpp"
 #include "select.hpp"
 
 namespace condist {
@@ -16,7 +17,7 @@ class Boxes {
 
   const Rows& rows() const { return rows_; }
   Index size() const { return queries_.rows; }
-  double centre(Index query, Index j) const { return wrap_centre(queries_[query][j], j); }
+  double centre(Index query, Index j) const { return wrap(queries_[query][j], rows_.period(j)); }
   double reach(Index query, Index j) const { return bandwidth_[j] * scale[query]; }
   void slabs(Index query, std::vector<Slab>& out) const;
   /// The logarithm of the product of the query's bandwidths.
@@ -25,8 +26,6 @@ class Boxes {
   Vector scale;
 
  private:
-  double wrap_centre(double value, Index j) const;
-
   const Rows& rows_;
   Matrix queries_;
   const Vector& bandwidth_;

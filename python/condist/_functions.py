@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Period: TypeAlias = ArrayLike | Sequence[float | None] | None
+_Answers: TypeAlias = tuple[Floats, Any]
 
 # Sorted rows spare each query part of its sum, which repays the sort from about this many.
 _QUERIES_WORTH_SORTING = 1000
+_FEW_QUERIES, _MANY_ROWS = 16, 5000
 
 
 class SupportWarning(UserWarning):
@@ -124,6 +126,27 @@ def density_points(y_query: ArrayLike, columns: int, queries: int, grid: bool) -
     return points
 
 
+def _near_rows_first(
+    solve: Callable[[Floats, Floats], _Answers],
+    x: Floats,
+    y: Floats,
+    queries: Floats,
+    box: tuple[list[float], Floats] | None,
+    threads: int,
+) -> _Answers:
+    """Solve a few queries from the rows in their boxes alone, unless a window then fails.
+
+    `box` is the bandwidth and the period, or None if a window's test depends on the other rows.
+    """
+    if box and len(queries) <= _FEW_QUERIES and len(x) >= _MANY_ROWS:
+        near = core.rows_near(x, queries, box[0], box[1].tolist(), threads)
+        if 0 < len(near) < len(x) / 2:
+            answers, valid = solve(x.take(near, axis=0), y.take(near, axis=0))
+            if valid.all():
+                return answers, valid
+    return solve(x, y)
+
+
 class _Problem:
     """The checked arguments that the local polynomial functions share."""
 
@@ -149,14 +172,24 @@ class _Problem:
         )
         self.period = check.periods(period, "period", columns)
         self.weight = check.sample_weight(sample_weight, rows)
+        self.fallback, self.is_local = fallback, threshold is None and self.weight is None
 
-    def rows(self, y: ArrayLike, *, ranked: bool = True) -> core.Rows:
+    def solve(
+        self, y: ArrayLike, read: Callable[..., _Answers], *arguments: Any, ranked: bool = True
+    ) -> Floats:
+        """Call one of the core's functions, and warn of failed windows."""
         response = check.table(y, "y")
         check.same_rows(response, "y", len(self.x), "x")
         scalar_response(response.shape[1])
-        return core.Rows(
-            self.x, response, self.weight, self.period, sorted=ranked, threads=self.threads
-        )
+
+        def solve(x: Floats, y: Floats) -> _Answers:
+            rows = core.Rows(x, y, self.weight, self.period, sorted=ranked, threads=self.threads)
+            return read(rows, self.queries, *arguments, self.options)
+
+        box = (self.options.bandwidth, self.period) if self.is_local else None
+        answers, valid = _near_rows_first(solve, self.x, response, self.queries, box, self.threads)
+        warn_of_failures(valid, self.fallback, stacklevel=4)
+        return answers
 
 
 def lp_weights(
@@ -224,9 +257,7 @@ def lp_mean(
     p = _Problem(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
-    means, valid = core.lp_mean(p.rows(y, ranked=False), p.queries, p.options)
-    warn_of_failures(valid, fallback)
-    return means[:, 0]
+    return p.solve(y, core.lp_mean, ranked=False)[:, 0]
 
 
 def lp_cdf(
@@ -255,10 +286,7 @@ def lp_cdf(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
     points = cdf_points(t, len(p.queries))
-    monotone = check.flag(monotone, "monotone")
-    values, valid = core.lp_cdf(p.rows(y), p.queries, points, monotone, p.options)
-    warn_of_failures(valid, fallback)
-    return values
+    return p.solve(y, core.lp_cdf, points, check.flag(monotone, "monotone"))
 
 
 def lp_quantile(
@@ -284,10 +312,7 @@ def lp_quantile(
     p = _Problem(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
-    asked = quantile_levels(levels, len(p.queries))
-    quantiles, valid = core.lp_quantile(p.rows(y), p.queries, asked[None], p.options)
-    warn_of_failures(valid, fallback)
-    return quantiles
+    return p.solve(y, core.lp_quantile, quantile_levels(levels, len(p.queries))[None])
 
 
 def lp_sample(
@@ -315,10 +340,7 @@ def lp_sample(
     )
     shape = len(p.queries), check.whole(size, "size")
     check.output_size("size", *shape)
-    generator, rows = check.generator(rng), p.rows(y)
-    draws, valid = core.lp_quantile(rows, p.queries, generator.random(shape), p.options)
-    warn_of_failures(valid, fallback)
-    return draws.T
+    return p.solve(y, core.lp_quantile, check.generator(rng).random(shape)).T
 
 
 def periodic_density(
@@ -386,9 +408,13 @@ def periodic_density(
         threads,
     )
     weight = check.sample_weight(sample_weight, n)
-    rows = core.Rows(
-        covariates, responses, weight, x_period, y_period, sorted=grid or len(queries) > _QUERIES_WORTH_SORTING, threads=threads
-    )
-    densities, valid = core.periodic_density(rows, queries, points, options)
+    ranked = grid or len(queries) > _QUERIES_WORTH_SORTING
+
+    def solve(x: Floats, y: Floats) -> _Answers:
+        rows = core.Rows(x, y, weight, x_period, y_period, sorted=ranked, threads=threads)
+        return core.periodic_density(rows, queries, points, options)
+
+    box = (options.bandwidth_x, x_period) if weight is None and min_density == 0 else None
+    densities, valid = _near_rows_first(solve, covariates, responses, queries, box, threads)
     warn_of_failures(valid, fallback)
     return densities if grid else densities[:, 0]

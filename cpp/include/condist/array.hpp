@@ -47,6 +47,28 @@ struct Span {
   bool empty() const { return count == 0; }
 };
 
+/// Memory aligned to a cache line. Large blocks ask for huge pages, which spares most page faults.
+void* allocate(std::size_t bytes);
+void deallocate(void* memory);
+
+template <class T>
+struct Uninitialised {
+  using value_type = T;
+  Uninitialised() = default;
+  template <class U>
+  Uninitialised(const Uninitialised<U>&) {}
+  T* allocate(std::size_t count) { return static_cast<T*>(condist::allocate(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t) { condist::deallocate(memory); }
+  template <class U>
+  void construct(U*) {}
+  bool operator==(const Uninitialised&) const { return true; }
+  bool operator!=(const Uninitialised&) const { return false; }
+};
+
+/// A vector of plain data whose new elements are not cleared.
+template <class T>
+using Buffer = std::vector<T, Uninitialised<T>>;
+
 /// Columns of equal length, aligned and padded so that vector loops need no scalar remainder.
 class Columns {
  public:
@@ -57,15 +79,14 @@ class Columns {
   /// Zeroes the padding again, after a loop has written past the end.
   void clear_padding();
 
-  double* operator[](Index column) { return first_ + column * stride_; }
-  const double* operator[](Index column) const { return first_ + column * stride_; }
+  double* operator[](Index column) { return storage_.data() + column * stride_; }
+  const double* operator[](Index column) const { return storage_.data() + column * stride_; }
   Index width() const { return width_; }
   Index size() const { return size_; }
 
  private:
-  std::unique_ptr<double[]> storage_;
-  double* first_ = nullptr;
-  Index capacity_ = 0, stride_ = 0, width_ = 0, size_ = 0;
+  Buffer<double> storage_;
+  Index stride_ = 0, width_ = 0, size_ = 0;
 };
 
 }  // namespace condist

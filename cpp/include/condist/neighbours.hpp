@@ -57,8 +57,8 @@ class Cloud {
   int depth_ = 0;
   Vector metric_;
   std::vector<Index> given_;
-  std::vector<float> rows_;
-  std::vector<float> leaves_;  // Per pack of rows: each transformed coordinate, then the positions.
+  Buffer<float> rows_;
+  Buffer<float> leaves_;  // Per pack of rows: each transformed coordinate, then the positions.
   std::vector<float> boxes_;   // Per node, numbered as in a heap: the lows, then the highs.
 };
 
