@@ -121,12 +121,15 @@ def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
         table = np.array([0, axis.period])
         return [Warp(0.0, _TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
     ordered, n = np.sort(y), len(y)
+    # Differences between whole numbers are not rounding errors, however large the numbers.
+    if _are_whole(ordered):
+        precision = min(precision, 1e-4)
     if ordered[-1] - ordered[0] <= 1000 * precision:
         table = ordered[0] + np.array([0, 1 + abs(ordered[0])])
         return [Warp(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
 
     scale = max(scale, 1000 * precision * (n < 20), 1e-13 * abs(ordered[n // 2]) + 1e-290)
-    axis = _inferred_axis(ordered, axis, atoms)
+    axis = _inferred_axis(y, weight, axis, atoms)
     edge = min(max(2, n // 200), (n - 1) // 2)
     bulk = ordered[-1 - edge] - ordered[edge]
     if bulk > 0:
@@ -160,16 +163,29 @@ def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
     return [linear, warp(np.arcsinh, np.sinh), *(warp(p.forward, p.backward) for p in powers)]
 
 
-def _inferred_axis(ordered: Floats, axis: Axis, atoms: Floats) -> Axis:
+def _are_whole(y: Floats) -> bool:
+    return bool((y == np.floor(y)).all() and np.abs(y).max() < 2**50)
+
+
+def _inferred_axis(y: Floats, weight: Floats, axis: Axis, atoms: Floats) -> Axis:
     """Adds what the data show: whole numbers, counts, and limits at which values pile up."""
-    low, high = ordered[0], ordered[-1]
-    if (ordered == np.floor(ordered)).all() and max(-low, high) < 2**50:
+    low, high = y.min(), y.max()
+    if _are_whole(y):
         bounds = float(np.ceil(axis.low)), float(np.floor(axis.high))
         floor = max(bounds[0], 0.0) if low >= 0 else bounds[0]
         axis = Axis(0.0, *bounds, floor, bounds[1], whole=True)
-    if low in atoms:
+
+    def is_limit(end: float) -> bool:
+        if end in atoms or not axis.whole:
+            return end in atoms
+        # A scale such as 0/1 or 1 to 5 stops at a common value, where counts would thin out.
+        there = weight[y == end]
+        common = len(there) >= 10 or there.sum() >= max(5, 0.1 * weight.sum())
+        return common or (low == 0 and high == 1)
+
+    if is_limit(low):
         axis = replace(axis, inner_low=float(low))
-    if high in atoms:
+    if is_limit(high):
         axis = replace(axis, inner_high=float(high))
     return axis
 
