@@ -1,5 +1,6 @@
 """Each column's relevance: how far the laws move when its values are shuffled among the rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,13 @@ class Importances(NamedTuple):
 def importances(fit: AdaptiveFit, n_jobs: int | None) -> Importances:
     """The squared Wasserstein-2 distance splits into a shift, and what is left: shape."""
     rng = np.random.default_rng(0)
-    rows = rng.choice(len(fit.x), (3, _ROWS), p=fit.weight / fit.weight.sum())
+    total = fit.weight.sum()
+    asked, *donors = rng.choice(len(fit.x), (3, _ROWS), p=fit.weight / total)
+    # A training row's law remembers its response, and would move with any column for that alone.
+    if len(held_out := asked[: int(min(total // 5, _ROWS))]):
+        weight, asked = fit.weight.copy(), np.resize(held_out, _ROWS)
+        weight[held_out] = np.maximum(weight[held_out] - 1, 0)
+        fit = replace(fit, weight=weight)
 
     def deciles(x: Floats) -> list[Floats]:
         law = Distribution(Batch(fit, x, n_jobs), np.arange(len(x)), None)
@@ -31,10 +38,9 @@ def importances(fit: AdaptiveFit, n_jobs: int | None) -> Importances:
 
     moved = np.zeros((2, fit.x.shape[1]))
     for j in sorted({curve.knots.column for curve in fit.features.curves}):
-        # Both sides get a shuffled value, since a training row's own law remembers its response.
-        sides = [fit.x[rows[0]], fit.x[rows[0]]]
-        for side, donors in zip(sides, rows[1:], strict=True):
-            side[:, j] = fit.x[donors, j]
+        sides = [fit.x[asked], fit.x[asked]]
+        for side, rows in zip(sides, donors, strict=True):
+            side[:, j] = fit.x[rows, j]
         for warp, first, second in zip(fit.warps, *map(deciles, sides), strict=True):
             change = gap(first, second, warp.axis.period) / (warp.spread or 1.0)
             change = change.clip(-10, 10)
