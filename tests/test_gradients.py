@@ -1,0 +1,156 @@
+"""The gradients that train the regressor match finite differences, and its search is exact."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from condist._adaptive.location import _Parameters
+from condist._adaptive.members import Member
+from condist._native import core
+from condist._response import Axis
+
+ROWS, QUERIES, D = 150, 13, 4
+# Slopes, curved coordinates, and whether it is kriging.
+FITS = {
+    "constant": (0, 0, False),
+    "line": (3, 0, False),
+    "quadratic": (4, 3, False),
+    "kriging": (3, 0, True),
+}
+
+
+def single(values):
+    """The core stores rows in single precision."""
+    return values.astype(np.float32).astype(np.float64)
+
+
+def differences(loss, point, step=1e-6):
+    moves = step * np.eye(point.size).reshape(point.size, *point.shape)
+    slopes = [(loss(point + move) - loss(point - move)) / (2 * step) for move in moves]
+    return np.reshape(slopes, point.shape)
+
+
+def assert_slopes(found, loss, point):
+    expected = differences(loss, np.asarray(point, float))
+    assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+
+
+def by_matrix(form, matrix):
+    return 2 * matrix * form if matrix.ndim == 1 else 2 * matrix @ form.reshape(matrix.shape)
+
+
+def location_problem(kind, outputs, full):
+    """A member, and the loss and gradient of any member, with the neighbours held fixed."""
+    rng = np.random.default_rng(0)
+    linear, curved, kriging = FITS[kind]
+    points, weight = single(rng.normal(size=(ROWS, D))), single(rng.uniform(0.5, 2, ROWS))
+    values = single(np.sin(points[:, :outputs]) + 0.3 * rng.normal(size=(ROWS, outputs)))
+    matrix = rng.uniform(0.5, 1.5, D)
+    if full:
+        matrix = np.diag(matrix) + 0.2 * rng.normal(size=(D, D))
+    ridge = rng.uniform(0.3, 2, linear + curved * (curved + 1) // 2)
+    start = Member(np.arange(D), linear, curved, 30, False, kriging, matrix, 1.5, 0.1, ridge)
+    cloud, rows = core.Cloud(points, weight, values, matrix, 1), np.arange(QUERIES)
+    # Every other query leaves part of its weight behind, as a tied row does.
+    own = rows, weight[rows] / (1 + rows % 2), values[rows] + 0.2 * (rows % 2)[:, None]
+    importance = rng.uniform(0.5, 2, QUERIES)
+    return start, lambda m: m.native.gradient(cloud, points[rows], *own, importance, 0.1, 1)
+
+
+@pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("kind", FITS)
+def test_location_gradient(kind, outputs, full):
+    member, gradient = location_problem(kind, outputs, full)
+    _, form, decay, spike, ridge = gradient(member)
+    assert np.abs(form).min() > 0
+    slopes = {"matrix": by_matrix(form, member.matrix), "decay": decay, "spike": spike}
+    for name, found in (slopes | {"ridge": ridge}).items():
+
+        def loss(value, name=name):
+            return gradient(replace(member, **{name: value}))[0]
+
+        assert_slopes(found, loss, getattr(member, name))
+
+
+@pytest.mark.parametrize("group", [[0, 1, 2, 3], [5, 5, 2, 7]], ids=["apart", "shared"])
+@pytest.mark.parametrize("kind", FITS)
+def test_chain_rule_to_the_trained_vector(kind, group):
+    start, gradient = location_problem(kind, 2, full=False)
+    parameters = _Parameters(start, np.array(group))
+    # Training never moves a shear's diagonal, which would repeat a scale.
+    free = parameters.fill(1, parameters.off_diagonal.ravel(), 1, 1, 1)
+    vector = parameters.origin() + 0.1 * free * np.random.default_rng(1).normal(size=len(free))
+    member = parameters.member(vector)
+    found = parameters.chain(member, *gradient(member)[1:])
+    assert_slopes(found, lambda v: gradient(parameters.member(v * free))[0], vector)
+
+
+LINE, CIRCLE = Axis(), Axis(period=2 * np.pi)
+BOUNDED = Axis(inner_low=0.0, inner_high=2 * np.pi)
+
+
+@pytest.mark.parametrize("atoms", [0, 0.3], ids=["smooth", "atoms"])
+@pytest.mark.parametrize("derived", [0, 2])
+@pytest.mark.parametrize(
+    "axes",
+    [[LINE], [BOUNDED], [CIRCLE], [LINE, CIRCLE, BOUNDED]],
+    ids=["line", "bounded", "angle", "vector"],
+)
+def test_shape_gradient(axes, derived, atoms):
+    rng, q = np.random.default_rng(0), len(axes)
+    points = single(rng.normal(size=(ROWS + QUERIES, D)))
+    # Twins of two queries, which differ from them only in what is derived.
+    points[:2, : D - derived] = points[-2:, : D - derived]
+    values = rng.uniform(0, 2 * np.pi, (len(points), q, 4))
+    # Moved responses cross a bound, but not the other bound too once reflected.
+    values[..., 1] = 1.5 + values[..., 1] / 2
+    values[..., 2] = 0.1 * rng.normal(size=(len(points), q))
+    values[..., 3] = rng.random((len(points), q)) < atoms
+    values[values[..., 3] == 1, 0] = 1.0
+    scales, transports = rng.uniform(0.5, 1.5, D), rng.uniform(0.1, 0.5, (q, 3))
+    pool, asked = values[:ROWS].reshape(ROWS, -1), values[ROWS:]
+    cloud = core.Cloud(points[:ROWS], rng.uniform(0.5, 2, ROWS), pool, scales, 1)
+    directions = rng.normal(size=(QUERIES, q + axes.count(CIRCLE)))
+    queries = points[ROWS:], asked[..., 1:3].reshape(QUERIES, -1), asked[..., 0]
+    importance = rng.uniform(0.5, 2, QUERIES)
+
+    def gradient(scales=scales, decay=1.5, spike=0.01, transports=transports):
+        moves = [core.Transport(*t, a.native()) for t, a in zip(transports, axes, strict=True)]
+        shape = core.LocalShape(core.Metric(scales, decay, spike, derived), 40, moves)
+        return shape.gradient(cloud, *queries, directions, importance, 1)
+
+    _, form, decay, spike, moves = gradient()
+    assert np.abs(moves).min() > 0
+    assert_slopes(by_matrix(form, scales), lambda v: gradient(scales=v)[0], scales)
+    assert_slopes(decay, lambda v: gradient(decay=v)[0], 1.5)
+    assert_slopes(spike, lambda v: gradient(spike=v)[0], 0.01)
+    assert_slopes(moves.reshape(q, 3), lambda v: gradient(transports=v)[0], transports)
+
+
+@pytest.mark.parametrize("layout", ["spread", "clustered", "tied"])
+@pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
+@pytest.mark.parametrize(
+    ("n", "d", "wanted"), [(1, 2, 5), (17, 2, 40), (3000, 2, 1), (3000, 3, 70), (2000, 24, 300)]
+)
+def test_neighbours_match_brute_force(n, d, wanted, full, layout):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(n + 20, d))
+    if layout == "clustered":
+        points = 0.1 * points + rng.normal(size=(5, d))[rng.integers(0, 5, len(points))]
+    points = single(points.round() if layout == "tied" else points)
+    points, queries = points[:n], np.vstack([points[n:], points[:3], np.full(d, 30.0)])
+    matrix = rng.normal(size=(d, d)) if full else rng.uniform(0.1, 2, d)
+    cloud = core.Cloud(points, np.ones(n), np.zeros((n, 4)), matrix, 1)
+    transports = [core.Transport(0, 0, 0, LINE.native())]
+    shape = core.LocalShape(core.Metric(matrix, 1.0, 0.0), wanted, transports)
+    rows, weights = core.ShapeModel(cloud, shape, [], np.zeros(n)).weights(queries, 1)
+
+    gaps = points - queries[:, None]
+    distances = np.linalg.norm(gaps @ matrix.T if full else gaps * matrix, axis=2)
+    found = np.sort(np.take_along_axis(distances, rows, axis=1))
+    assert_allclose(found, np.sort(distances)[:, :wanted], rtol=1e-5, atol=1e-5)
+    assert_array_equal([len(set(row)) for row in rows], min(n, wanted))
+    assert_allclose(weights.sum(axis=1), 1)
