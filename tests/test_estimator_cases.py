@@ -142,7 +142,8 @@ def test_weights_reach_the_cdf_the_quantiles_and_the_draws(estimator, weight):
 def test_the_two_ends_of_a_circle_meet(estimator):
     options = {"bandwidth": 10 * 5**0.5} if estimator in WINDOWED else {}
     law = unconditional(make(estimator, y_period=360, **options), [2, 358])
-    assert min(law.mean(), 360 - law.mean()) < 1e-6
+    # The regressor keeps its neighbours in single precision.
+    assert min(law.mean(), 360 - law.mean()) < (1e-6 if options else 360 * 2.0**-23)
     assert law.pdf(0) == law.pdf(360) == law.pdf(-360)
     assert law.pdf(np.arange(0, 360, 0.01)).sum() / 100 + law.pmf([2, 358]).sum() == pytest.approx(
         1, abs=1e-3

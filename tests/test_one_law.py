@@ -173,7 +173,9 @@ def test_hdr_holds_its_mass_where_the_density_is_highest(case, level):
     needs_atoms = case.discrete or case.whole or level < case.atoms.sum()
     # A region takes an atom whole, and so too a level stretch of a box kernel's density.
     excess = needs_atoms * case.heaviest + 3e-3 * (case.kernel == "box")
-    assert level - 3e-4 <= mass <= level + 3e-4 + excess
+    # The table can misplace half a cell at each end.
+    slack = 3e-4 + (0 if case.whole else len(region) * case.cells.max())
+    assert level - slack <= mass <= level + slack + excess
 
     y = case.probes[:, None]
     above, below = y >= region[:, 0], y <= region[:, 1]

@@ -65,7 +65,7 @@ def test_size_is_a_small_multiple_of_the_data_and_prediction_leaves_it(estimator
     model = make(estimator).fit(X, y)
     size = len(pickle.dumps(model))
     model.predict(X[:300], quantiles=[0.5])
-    assert len(pickle.dumps(model)) == size < 5 * (X.nbytes + y.nbytes)
+    assert len(pickle.dumps(model)) == size < 3 * (X.nbytes + y.nbytes)
 
 
 def test_the_file_names_no_class_but_the_estimator_and_arrays(model):
@@ -131,7 +131,9 @@ def arrays_in(value):
             yield from arrays_in(part)
 
 
-@pytest.mark.parametrize("damage", [lambda a: a[:-1], lambda a: np.full_like(a, 77), np.atleast_3d])
+@pytest.mark.parametrize(
+    "damage", [lambda a: a[:-1], lambda a: (a == 0).astype(a.dtype), np.atleast_3d]
+)
 def test_an_inconsistent_state_is_refused(model, damage):
     state = copy.deepcopy(model.__getstate__())
     places = list(arrays_in(state["fit"]))

@@ -217,7 +217,8 @@ def test_local_weights_point_at_the_rows_as_given(estimator):
     weights = model.local_weights(GRID).toarray()
     assert_allclose(weights.sum(axis=1), 1)
     assert_allclose(weights[:, 200:], 3 * weights[:, :50])
-    assert np.abs(weights @ X - GRID).max() < 0.1
+    # The regressor moves its neighbours' responses, so at an edge it can use a one-sided window.
+    assert np.abs(weights @ X - GRID).max() < (0.1 if estimator in WINDOWED else 0.15)
     sizes = model.predict_distribution(GRID).effective_size
     assert (sizes >= 1).all() and (sizes <= weight.sum()).all()
 

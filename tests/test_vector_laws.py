@@ -45,8 +45,8 @@ def test_draws_follow_each_marginal(model):
 
 def test_draws_keep_the_dependence(model):
     size, hour, share = model.predict_distribution(QUERIES)[0].sample(2000, rng=0).T
-    assert np.corrcoef(size, share)[0, 1] < -0.55
-    assert np.corrcoef(size, np.sin(hour * 2 * np.pi / 24))[0, 1] > 0.55
+    assert np.corrcoef(size, share)[0, 1] < -0.65
+    assert np.corrcoef(size, np.sin(hour * 2 * np.pi / 24))[0, 1] > 0.65
 
 
 def test_the_knothe_rosenblatt_map_and_its_inverse_agree(model):
