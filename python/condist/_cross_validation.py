@@ -63,7 +63,8 @@ class LeaveOneOut:
         if len(part) > queries:
             cumulative = np.cumsum(weight)
             marks = (np.arange(queries) + 0.5) * (cumulative[-1] / queries)
-            asked, weight = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+            asked, times = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+            weight = times.astype(np.float64)
         self.weight = weight / weight.sum()
         self.asked, self.queries, self.truth = asked, self.x[asked], self.y[asked]
         self.left_out = core.LeftOut(asked.astype(float), table.kept_share[part[asked]])

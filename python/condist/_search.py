@@ -177,7 +177,7 @@ def _first_scorer(table: Table, scales: ResponseScales, threads: int) -> LeaveOn
 
 
 def _whole_scorer(table: Table, scales: ResponseScales, rows: int, threads: int) -> LeaveOneOut:
-    d = np.count_nonzero(np.ptp(table.x, axis=0))
+    d = int(np.count_nonzero(np.ptp(table.x, axis=0)))
     return LeaveOneOut(
         table, scales, rows, int(np.clip(2e8 / (rows * max(d, 1)), 300, 2000)), threads
     )

@@ -146,7 +146,7 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
     layout = Layout(
         schema, response_names, response.shape[1:], low, high, distinct_row, given_weight, tied
     )
-    return Table(layout, axes, x, responses, np.bincount(group, weight))
+    return Table(layout, axes, x, responses, np.bincount(group, weight).astype(np.float64))
 
 
 def _drop_absent_levels(schema: Schema, x: Floats) -> Schema:

@@ -54,7 +54,8 @@ def _without_constants(table: Table, widths: Floats) -> Floats:
 
 
 def _dimension(table: Table) -> int:
-    return max(1, np.count_nonzero(~table.layout.is_category & (np.ptp(table.x, axis=0) > 0)))
+    varying = ~table.layout.is_category & (np.ptp(table.x, axis=0) > 0)
+    return max(1, int(varying.sum()))
 
 
 def _row_count(table: Table) -> int:

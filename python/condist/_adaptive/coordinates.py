@@ -99,5 +99,5 @@ def choose(
         both = np.append(outputs, outputs + len(described))
         curves.append(Curve(profile.knots, both, np.hstack([plain, stretched])))
         first += plain.shape[1]
-    group, has_slope, strength = (np.array(part) for part in zip(*described * 2, strict=True))
-    return Coordinates(curves, group, has_slope, strength)
+    group, sloped, strength = (np.array(part) for part in zip(*described * 2, strict=True))
+    return Coordinates(curves, group, sloped, strength)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._checks import Flags, Floats, Indices
 from .._native import core
@@ -57,7 +58,7 @@ class Pool:
 
     @staticmethod
     def of(
-        coordinates: Floats,
+        coordinates: NDArray[np.floating],
         site: Indices,
         weight: Floats,
         y: Floats,

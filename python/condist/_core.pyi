@@ -1,0 +1,340 @@
+"""What cpp/bindings/ exports, from whichever build `_native` loads."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.intp]
+_Valid: TypeAlias = NDArray[np.uint8]
+_Answers: TypeAlias = tuple[_Floats, _Valid]
+_Totals: TypeAlias = tuple[int, float, float, bool, list[float], list[float]]
+_Reply: TypeAlias = tuple[_Floats, _Floats]
+_Carrier: TypeAlias = Callable[[_Floats], _Reply]
+# The loss, then its derivatives by the form, the decay, the spike and the other parameters.
+_Gradient: TypeAlias = tuple[float, _Floats, float, float, _Floats]
+
+# module.cpp
+
+instruction_set: str
+compiler: str
+
+def openmp_threads() -> int: ...
+def set_core_budget(cores: int, /) -> None: ...
+
+# bind_functions.cpp
+
+MAX_DEGREE: int
+MAX_TERMS: int
+MAX_PERIODS_PER_BANDWIDTH: float
+
+class Kernel(Enum):
+    box = ...
+    epanechnikov = ...
+    biweight = ...
+    triweight = ...
+
+class Fallback(Enum):
+    widen = ...
+    zero = ...
+    nan = ...
+
+class Rows:
+    def __init__(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        weight: ArrayLike | None,
+        period: ArrayLike,
+        period_y: ArrayLike = ...,
+        categorical: int = 0,
+        sorted: bool = True,
+        numbered: bool = False,
+        threads: int = 1,
+    ) -> None: ...
+
+class LpOptions:
+    def __init__(
+        self,
+        bandwidth: ArrayLike,
+        degree: int,
+        kernel: Kernel,
+        threshold: float | None = None,
+        fallback: Fallback = ...,
+        mismatch: Sequence[float] = ...,
+        min_rows: float = 0.0,
+        threads: int = 1,
+    ) -> None: ...
+
+class DensityOptions:
+    def __init__(
+        self,
+        bandwidth_x: ArrayLike,
+        bandwidth_y: ArrayLike,
+        kernel: Kernel,
+        min_density: float,
+        max_density: float,
+        grid: bool,
+        fallback: Fallback,
+        threads: int,
+    ) -> None: ...
+
+def lp_weights(
+    rows: Rows, queries: _Floats, options: LpOptions, max_entries: int, /
+) -> tuple[_Floats, _Indices, _Indices, _Floats, _Valid]: ...
+def lp_mean(rows: Rows, queries: _Floats, options: LpOptions, /) -> _Answers: ...
+def lp_cdf(
+    rows: Rows, queries: _Floats, points: _Floats, monotone: bool, options: LpOptions, /
+) -> _Answers: ...
+def lp_quantile(
+    rows: Rows, queries: _Floats, levels: _Floats, options: LpOptions, /
+) -> _Answers: ...
+def periodic_density(
+    rows: Rows, queries: _Floats, points: _Floats, options: DensityOptions, /
+) -> _Answers: ...
+
+# bind_partitions.cpp
+
+def totals(rows: Rows, /) -> _Totals: ...
+def merge_totals(first: _Totals, second: _Totals, /) -> _Totals: ...
+def partition(
+    x: _Floats,
+    y: _Floats,
+    weight: _Floats | None,
+    period: ArrayLike,
+    period_y: ArrayLike,
+    totals: _Totals,
+    sorted: bool,
+    threads: int,
+    /,
+) -> Rows: ...
+def needs_ranks(request: _Floats, /) -> bool: ...
+def lp_reply(part: Rows, queries: _Floats, options: LpOptions, request: _Floats, /) -> _Reply: ...
+def density_reply(
+    part: Rows, queries: _Floats, points: _Floats, options: DensityOptions, request: _Floats, /
+) -> _Reply: ...
+def drive_lp_mean(
+    whole: Rows, queries: _Floats, origin: float, options: LpOptions, carrier: _Carrier, /
+) -> _Answers: ...
+def drive_lp_cdf(
+    whole: Rows,
+    queries: _Floats,
+    points: _Floats,
+    monotone: bool,
+    options: LpOptions,
+    carrier: _Carrier,
+    /,
+) -> _Answers: ...
+def drive_lp_quantile(
+    whole: Rows, queries: _Floats, levels: _Floats, options: LpOptions, carrier: _Carrier, /
+) -> _Answers: ...
+def drive_density(
+    whole: Rows, queries: _Floats, points: _Floats, options: DensityOptions, carrier: _Carrier, /
+) -> _Answers: ...
+
+# bind_laws.cpp
+
+class Axis:
+    def __init__(
+        self,
+        period: float,
+        low: float,
+        high: float,
+        inner_low: float,
+        inner_high: float,
+        whole: bool,
+    ) -> None: ...
+
+class Reading(Enum):
+    cdf = ...
+    ccdf = ...
+    pdf = ...
+    logpdf = ...
+    pmf = ...
+    log_likelihood = ...
+    icdf = ...
+    draw = ...
+    crps = ...
+    hdr_level = ...
+    mean = ...
+    variance = ...
+    mode = ...
+    effective_size = ...
+    supported = ...
+
+class JointReading(Enum):
+    logpdf = ...
+    log_pmf = ...
+    log_likelihood = ...
+    from_uniform = ...
+    to_uniform = ...
+
+class LeftOut:
+    def __init__(self, number: ArrayLike, share: ArrayLike, /) -> None: ...
+
+class LawSource: ...
+
+class WindowLaws(LawSource):
+    def __init__(
+        self,
+        rows: Rows,
+        queries: _Floats,
+        options: LpOptions,
+        widths: ArrayLike,
+        tail: float,
+        left_out: LeftOut | None = None,
+    ) -> None: ...
+
+class Laws:
+    def __init__(
+        self, source: LawSource, axes: Sequence[Axis], kernel: Kernel, budget: int
+    ) -> None: ...
+    def read(
+        self,
+        chosen: _Indices,
+        coordinate: int,
+        reading: Reading,
+        arguments: _Floats,
+        threads: int,
+        /,
+    ) -> _Floats: ...
+    def read_joint(
+        self, chosen: _Indices, reading: JointReading, points: _Floats, threads: int, /
+    ) -> _Floats: ...
+    def marginal_crps(self, y: _Floats, threads: int, /) -> _Floats: ...
+    def regions(
+        self, chosen: _Indices, coordinate: int, level: float, threads: int, /
+    ) -> list[_Floats]: ...
+
+def left_out_densities(
+    rows: Rows,
+    queries: _Floats,
+    y: _Floats,
+    tie_widths: _Floats,
+    options: LpOptions,
+    widths: Sequence[float],
+    axes: Sequence[Axis],
+    left_out: LeftOut,
+    /,
+) -> _Floats: ...
+def group_rows(rows: ArrayLike, /) -> tuple[_Indices, _Indices]: ...
+
+# bind_learning.cpp
+
+class Metric:
+    def __init__(self, matrix: _Floats, decay: float, spike: float, derived: int = 0) -> None: ...
+
+class Cloud:
+    def __init__(
+        self,
+        coordinates: _Floats,
+        weight: _Floats,
+        values: _Floats,
+        metric: _Floats,
+        threads: int,
+        /,
+    ) -> None: ...
+
+class Knots:
+    def __init__(self, column: int, at: _Floats, period: float, discrete: bool, /) -> None: ...
+
+class Curve:
+    def __init__(self, knots: Knots, outputs: _Indices, values: _Floats, /) -> None: ...
+
+class Curves:
+    def __init__(self, curves: Sequence[Curve], columns: int, width: int, /) -> None: ...
+    def apply(self, x: _Floats, threads: int, /) -> _Floats: ...
+
+class HatDesign:
+    def __init__(self, knots: Sequence[Knots], x: _Floats, /) -> None: ...
+    def gram(self, weight: _Floats, /) -> _Floats: ...
+    def project(self, values: _Floats, /) -> _Floats: ...
+    def apply(self, coefficients: _Floats, /) -> _Floats: ...
+    def leverage(self, covariance: _Floats, threads: int, /) -> _Floats: ...
+
+def inverse(matrix: _Floats, /) -> _Floats: ...
+
+class LocalRegression:
+    def __init__(
+        self,
+        metric: Metric,
+        neighbours: int,
+        linear: int,
+        curved: int,
+        ridge: _Floats,
+        kriging: bool,
+        /,
+    ) -> None: ...
+    def predict(self, cloud: Cloud, queries: _Floats, threads: int, /) -> _Floats: ...
+    def leave_one_out(
+        self,
+        cloud: Cloud,
+        queries: _Floats,
+        row: _Indices,
+        weight: _Floats,
+        values: _Floats,
+        threads: int,
+        /,
+    ) -> _Floats: ...
+    def gradient(
+        self,
+        cloud: Cloud,
+        queries: _Floats,
+        row: _Indices,
+        weight: _Floats,
+        values: _Floats,
+        importance: _Floats,
+        softness: float,
+        threads: int,
+        /,
+    ) -> _Gradient: ...
+
+class Transport:
+    def __init__(self, shift: float, stretch: float, scaling: float, axis: Axis, /) -> None: ...
+
+class LocalShape:
+    def __init__(
+        self, metric: Metric, neighbours: int, transports: Sequence[Transport], /
+    ) -> None: ...
+    def gradient(
+        self,
+        cloud: Cloud,
+        queries: _Floats,
+        places: _Floats,
+        truth: _Floats,
+        directions: _Floats,
+        importance: _Floats,
+        threads: int,
+        /,
+    ) -> _Gradient: ...
+
+class Unwarp:
+    def __init__(
+        self,
+        first: float,
+        step: float,
+        table: _Floats,
+        axis: Axis,
+        least_width: float,
+        spread: float,
+        /,
+    ) -> None: ...
+
+class ShapeModel:
+    def __init__(
+        self, cloud: Cloud, shape: LocalShape, unwarps: Sequence[Unwarp], responses: _Floats
+    ) -> None: ...
+    def laws(
+        self,
+        queries: _Floats,
+        places: _Floats,
+        doubts: _Floats,
+        starts: _Indices | None,
+        smoothness: float,
+        tail_rows: float,
+        /,
+    ) -> LawSource: ...
+    def weights(self, queries: _Floats, threads: int, /) -> tuple[_Indices, _Floats]: ...
