@@ -262,7 +262,7 @@ def test_same_errors(name, value):
 def test_import_without_dask_names_the_extra():
     code = "import sys; sys.modules['dask'] = None; import condist.dask"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "ImportError: condist.dask needs" in result.stderr and "condist[dask]" in result.stderr
+    assert "ImportError: condist.dask needs" in result.stderr and ".[dask]" in result.stderr
 
 
 @pytest.fixture(

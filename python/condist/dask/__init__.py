@@ -4,7 +4,7 @@ try:
     import dask.array  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "condist.dask needs Dask, from the 'dask' extra: pip install 'condist[dask]'"
+        "condist.dask needs Dask: run `pip install '.[dask]'` in condist's source folder"
     ) from error
 
 from ._functions import lp_cdf, lp_mean, lp_quantile, periodic_density
