@@ -12,6 +12,12 @@ plugins:
             docstring_style: google
             show_root_heading: true
             show_source: false
+            show_bases: false
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            filters: ["!^_"]
 
 validation:
   omitted_files: warn
@@ -19,8 +25,25 @@ validation:
 
 nav:
   - index.md
-  - install.md
-  - input.md
-  - functions.md
-  - rates.md
-  - cpp.md
+  - Getting started:
+      - install.md
+      - tutorial.md
+      - migrating.md
+  - Guides:
+      - guides/growth.md
+      - guides/wind.md
+      - guides/synthetic.md
+      - trust.md
+      - production.md
+      - dask.md
+  - Reference:
+      - input.md
+      - method.md
+      - functions.md
+      - api.md
+      - cpp.md
+      - architecture.md
+  - Measurements:
+      - accuracy.md
+      - performance.md
+      - rates.md

@@ -157,12 +157,12 @@ class Scorer:
         return True
 
 
-#: Minus `crps`.
 crps_scorer = Scorer(crps)
-#: Minus `log_score`: the mean log-likelihood.
+"""Minus `crps`."""
 log_scorer = Scorer(log_score)
-#: Minus `energy`.
+"""Minus `log_score`: the mean log-likelihood."""
 energy_scorer = Scorer(energy)
+"""Minus `energy`."""
 
 
 def pinball_scorer(levels: ArrayLike = 0.5) -> Scorer:
