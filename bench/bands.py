@@ -1,14 +1,15 @@
-"""Measures how often `confidence_band` holds the true quantile, and prints a Markdown table.
+"""Measures how often `confidence_band` holds the true quantile, and rewrites docs/trust.md's table.
 
-`--sweep` compares values of the bias allowance instead, on other seeds.
+`--sweep` compares values of the bias allowance instead, on other seeds. That, and any run with
+other fits than the page describes, only prints.
 """
 
-import argparse
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import report
 from scipy import stats
 
 import condist
@@ -19,6 +20,7 @@ ESTIMATORS = ["DistributionRegressor", "LocalPolynomialCDF", "KernelConditionalD
 LEVELS = np.array([0.1, 0.5, 0.9])
 SIZES = (300, 1500)
 QUERIES = 40
+REPEATS = 20
 ALLOWANCES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0)
 
 
@@ -28,7 +30,7 @@ class Law(NamedTuple):
     period: float | None = None
 
 
-def two_modes(u):
+def two_modes(u: np.ndarray) -> np.ndarray:
     grid = np.linspace(-4, 4, 4001)
     return np.interp(
         u, (stats.norm.cdf(grid, -1, 0.4) * 0.35 + stats.norm.cdf(grid, 1, 0.4) * 0.65), grid
@@ -51,7 +53,9 @@ LAWS = {
 }
 
 
-def trials(name, law, repeats, seed):
+def trials(
+    name: str, law: Law, repeats: int, seed: int
+) -> Iterator[tuple[str, condist.Distribution, np.ndarray]]:
     """Each fit's laws at queries in the interior and on the boundary, with the true quantiles."""
     for repeat in range(repeats):
         rng = np.random.default_rng([seed, repeat])
@@ -68,37 +72,37 @@ def trials(name, law, repeats, seed):
             yield place, model.predict_distribution(queries), law.quantile(queries, LEVELS)
 
 
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(row) + " |")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=20, help="fits per estimator and law")
+def main() -> None:
+    parser = report.parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="fits per estimator and law")
     parser.add_argument("--estimators", nargs="+", default=ESTIMATORS, choices=ESTIMATORS)
     parser.add_argument("--sweep", action="store_true")
     options = parser.parse_args()
 
+    repeats = 1 if options.quick else options.repeats
     held = defaultdict(list)
     allowances = ALLOWANCES if options.sweep else [_bands.BIAS_ALLOWANCE]
     for name in options.estimators:
         for title, law in LAWS.items():
-            for place, found, truth in trials(name, law, options.repeats, int(options.sweep)):
+            for place, found, truth in trials(name, law, repeats, int(options.sweep)):
                 for allowance in allowances:
                     _bands.BIAS_ALLOWANCE = allowance
                     share = within(truth, *found.confidence_band(LEVELS), law.period).mean()
                     for row in [f"{allowance:g}"] if options.sweep else [title, "**mean**"]:
                         held[row, name, place].append(share)
 
-    def cell(row, name):
+    def cell(row: str, name: str) -> str:
         return " / ".join(f"{np.mean(held[row, name, p]):.0%}" for p in ("interior", "boundary"))
 
     rows = [f"{value:g}" for value in allowances] if options.sweep else [*LAWS, "**mean**"]
-    print_table(
+    table = report.table(
         ["Allowance" if options.sweep else "Law", *(f"`{name}`" for name in options.estimators)],
         [[row, *(cell(row, name) for name in options.estimators)] for row in rows],
     )
+    if options.sweep or (options.repeats, options.estimators) != (REPEATS, ESTIMATORS):
+        print(table)
+    else:
+        report.Page("trust.md", options.quick).write("bands", "bands.py", table)
 
 
 if __name__ == "__main__":
