@@ -1,0 +1,153 @@
+"""Scores the untuned estimators against the best peer on each table, for docs/accuracy.md."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import report
+from held_out import INTERVALS, evaluate, fit, run_all
+from matplotlib.figure import Figure
+from peer_cache import Cache, peer_scores
+from peers import Scores
+from public_tables import credit, table_sets
+from report import BLANK, Page, number
+from scores import geometric_mean
+from tables import DATA_HELP, Table
+
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF, plot
+
+# So that one easy table cannot carry the mean.
+FLOOR = 0.5
+
+
+def best(scores: dict[str, Scores]) -> tuple[str, float]:
+    pairs = ((peer, found["score"]) for peer, found in scores.items())
+    return min(pairs, key=lambda pair: pair[1], default=(BLANK, np.nan))
+
+
+def summary(ratios: dict[str, float], gains: list[float]) -> str:
+    worst = max(ratios, key=ratios.__getitem__)
+    mean = geometric_mean(max(ratio, FLOOR) for ratio in ratios.values())
+    text = (
+        f"Geometric mean of the ratios, counting none below {FLOOR}: **{mean:.3f}**. "
+        f"Worst: **{ratios[worst]:.3f}**, on {worst}. "
+        f"Above 1, in bold: {sum(ratio > 1 for ratio in ratios.values())} of {len(ratios)} tables."
+    )
+    if gains:
+        text += (
+            f" Of the {len(gains)} scalar tables with no held-out row on an atom, −logpdf is below "
+            f"NGBoost's on {sum(gain > 0 for gain in gains)}; the mean gain is "
+            f"{np.mean(gains):.2f} nats."
+        )
+    return text
+
+
+def draw_ratios(ratios: dict[str, float]) -> Figure:
+    names = sorted(ratios, key=ratios.__getitem__)
+    values = np.maximum([ratios[name] for name in names], FLOOR)
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    ax = figure.add_subplot()
+    ax.bar(names, values - 1, bottom=1, color=np.where(values > 1, "C3", "C0"))
+    ax.axhline(1, color="black", linewidth=0.8)
+    ax.set(ylabel=f"score over best peer's,\ncut at {FLOOR}", xmargin=0.01)
+    ax.tick_params("x", labelrotation=90, labelsize="small")
+    return figure
+
+
+def regressor(tables: dict[str, Table], peers: Cache, page: Page, marker: str) -> list[str]:
+    largest_first = sorted(tables, key=lambda name: -tables[name].x.size)
+    jobs = {
+        name: partial(evaluate, DistributionRegressor, list(tables[name].splits()))
+        for name in largest_first
+    }
+    results = run_all(jobs, page)
+    levels = [f"{level:.0%}" for level in INTERVALS]
+    rows, ratios, gains = [], {}, []
+    for name in filter(results.__contains__, tables):
+        ours, (peer, theirs) = results[name], best(peers[name])
+        ratio = ours["score"] / theirs
+        nll, ngboost = ours.get("nll", np.nan), peers[name].get("ngboost", {}).get("nll", np.nan)
+        if peers[name]:
+            ratios[name] = ratio
+        if ours.get("atoms") == 0 and not np.isnan(ngboost):
+            gains.append(ngboost - nll)
+        size = f"{len(tables[name]):,} × {tables[name].x.shape[1]}"
+        shown = f"**{ratio:.3f}**" if ratio > 1 else number(ratio, ".3f")
+        shares = (number(ours.get(key, np.nan), ".1%") for key in ["atoms", *levels])
+        rows.append([name, peer, size, shown, number(nll, ".2f"), number(ngboost, ".2f"), *shares])
+    header = ["Table", "Best peer", "Size", "Ratio", "−logpdf", "NGBoost's", "On atoms", *levels]
+    table = report.table(header, rows, labels=2)
+    if not ratios:
+        return [table]
+    figure = page.figure(draw_ratios(ratios), f"accuracy_{marker}", "Each table's ratio")
+    return [summary(ratios, gains), figure, table]
+
+
+def windows(tables: dict[str, Table], peers: Cache, page: Page) -> str:
+    estimators = LocalPolynomialCDF, KernelConditionalDensity
+    jobs = {
+        (estimator.__name__, name): partial(evaluate, estimator, list(table.splits()))
+        for name, table in tables.items()
+        for estimator in estimators
+    }
+    results, rows = run_all(jobs, page), []
+    for name in tables:
+        peer, theirs = best(peers[name])
+        ours = (results.get((e.__name__, name), {}).get("score", np.nan) for e in estimators)
+        rows.append([name, peer, *(number(score / theirs, ".3f") for score in ours)])
+    return report.table(["Table", "Best peer", *(f"`{e.__name__}`" for e in estimators)], rows, 2)
+
+
+def draw_density(table: Table) -> Figure:
+    """The kernel density along the first column, and three slices of it."""
+    model, column = fit(KernelConditionalDensity, table), table.x.columns[0]
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    heat, slices = figure.subplots(1, 2)
+    plot.density(model, table.x, ax=heat).set_ylabel(table.y.columns[0])
+    order = np.argsort(table.x[column].to_numpy())
+    queries = table.x.iloc[order[[len(table) * tenth // 10 for tenth in (1, 5, 9)]]]
+    grid = np.linspace(table.response.min(), table.response.max(), 400)
+    labels = [f"{column} = {value:.4g}" for value in queries[column]]
+    slices.semilogy(grid, model.predict_distribution(queries).pdf(grid[:, None]), label=labels)
+    top = slices.get_ylim()[1]
+    slices.set(xlabel=table.y.columns[0], ylabel="density", ylim=(top / 1e4, top))
+    slices.legend(frameon=False)
+    return figure
+
+
+def main() -> None:
+    parser = report.parser(__doc__)
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help=DATA_HELP)
+    parser.add_argument(
+        "--peers",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="caches of the peers' scores, by table name; what they lack is added to the last",
+    )
+    parser.add_argument(
+        "--density", nargs=2, metavar=("TABLE", "PNG"), help="also draw this table's kernel density"
+    )
+    options = parser.parse_args()
+
+    page = Page("accuracy.md", options.quick)
+    sets = table_sets(options.data, options.quick)
+    if options.density:
+        name, path = options.density
+        tables = {k: v for own in table_sets(options.data).values() for k, v in own.items()}
+        if name not in tables:
+            parser.error(f"there is no table {name!r}")
+        report.save(draw_density(tables[name]), Path(path))
+
+    if tables := sets.get("main"):
+        command, peers = "accuracy.py --data FOLDER", peer_scores(tables, options.peers, page)
+        page.write("main", command, *regressor(tables, peers, page, "main"))
+        if others := {name: table for name, table in tables.items() if not table.scalar}:
+            page.write("windows", command, windows(others, peers, page))
+    peers = peer_scores(sets["public"], options.peers, page)
+    page.write("public", "accuracy.py", *regressor(sets["public"], peers, page, "public"), credit())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""A benchmark table, its fixed splits, and the tables of a data folder."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+DATA_HELP = (
+    "a folder of NAME.csv files, with a manifest.json that gives each NAME its x, y and "
+    "categorical columns as lists, and its periodic ones as a mapping to their periods"
+)
+
+
+@dataclass
+class Table:
+    """Covariates, responses and periods by column name. Categories have category dtype."""
+
+    x: pd.DataFrame
+    y: pd.DataFrame
+    periods: dict[str, float] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def x_periods(self) -> dict[str, float]:
+        return {c: p for c, p in self.periods.items() if c in self.x}
+
+    @property
+    def scalar(self) -> bool:
+        """Whether the response is one number on the real line."""
+        return self.y.shape[1] == 1 and self.y.columns[0] not in self.periods
+
+    @property
+    def response(self) -> np.ndarray:
+        """Of shape (n,), or (n, q) for a vector."""
+        y = self.y.to_numpy()
+        return y[:, 0] if y.shape[1] == 1 else y
+
+    def rows(self, index: np.ndarray | slice) -> "Table":
+        return Table(self.x.iloc[index], self.y.iloc[index], self.periods)
+
+    def splits(self) -> Iterator[tuple["Table", "Table"]]:
+        """Five folds below 2,000 rows, else one 80/20 split, as (train, test) tables."""
+        order = np.random.default_rng(0).permutation(len(self))
+        folds = np.array_split(order, 5)
+        for k in range(5 if len(order) < 2000 else 1):
+            yield self.rows(np.concatenate(folds[:k] + folds[k + 1 :])), self.rows(folds[k])
+
+
+def from_frame(
+    frame: pd.DataFrame,
+    x: Sequence[str],
+    y: Sequence[str],
+    periodic: dict[str, float] | None = None,
+    categorical: Sequence[str] = (),
+) -> Table:
+    frame = frame[[*x, *y]].dropna().astype(dict.fromkeys(categorical, "category"))
+    return Table(frame[x], frame[y].astype(float), periodic or {})
+
+
+def from_arrays(x: np.ndarray, y: np.ndarray) -> Table:
+    return Table(pd.DataFrame(x).add_prefix("x"), pd.DataFrame({"y": y}))
+
+
+def two_branches() -> Table:
+    """Two separate modes whose shares move with x: a shift by the mean smears them."""
+    rng = np.random.default_rng(1)
+    x = rng.random((5000, 2))
+    sign = np.where(rng.random(5000) < 0.2 + 0.6 * x[:, 1], 1, -1)
+    return from_arrays(x, sign * (1 + np.sin(3 * x[:, 0])) + 0.15 * rng.normal(size=5000))
+
+
+def spread_only() -> Table:
+    """One column sets the mean, another only the spread, and six are noise."""
+    rng = np.random.default_rng(2)
+    x = rng.random((5000, 8))
+    noise = rng.gamma(2.0, size=5000) - 2
+    return from_arrays(x, np.sin(6 * x[:, 0]) + (0.05 + 0.5 * x[:, 1]) * noise)
+
+
+def folder_tables(folder: Path) -> dict[str, Table]:
+    """Every file in the manifest, and two simulated tables."""
+    manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+    tables = {
+        name: from_frame(
+            pd.read_csv(folder / f"{name}.csv"), m["x"], m["y"], m["periodic"], m["categorical"]
+        )
+        for name, m in manifest.items()
+    }
+    return tables | {"two_branches": two_branches(), "spread_only": spread_only()}
+
+
+def smallest(tables: dict[str, Table]) -> dict[str, Table]:
+    """For a quick run: the two smallest scalar tables, and the smallest other one."""
+    names = sorted(tables, key=lambda name: len(tables[name]))
+    scalar, other = ([n for n in names if tables[n].scalar == kind] for kind in (True, False))
+    return {name: tables[name] for name in scalar[:2] + other[:1]}
