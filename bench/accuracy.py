@@ -104,8 +104,8 @@ def draw_density(table: Table) -> Figure:
     figure = Figure(figsize=(10, 4), layout="constrained")
     heat, slices = figure.subplots(1, 2)
     plot.density(model, table.x, ax=heat).set_ylabel(table.y.columns[0])
-    order = np.argsort(table.x[column].to_numpy())
-    queries = table.x.iloc[order[[len(table) * tenth // 10 for tenth in (1, 5, 9)]]]
+    queries = table.x.iloc[[0, 0, 0]].copy()
+    queries[column] = np.quantile(table.x[column], [0.1, 0.5, 0.9])
     grid = np.linspace(table.response.min(), table.response.max(), 400)
     labels = [f"{column} = {value:.4g}" for value in queries[column]]
     slices.semilogy(grid, model.predict_distribution(queries).pdf(grid[:, None]), label=labels)
