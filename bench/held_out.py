@@ -10,7 +10,7 @@ from report import Page
 from scores import DRAWS, LEVELS, crps, energy
 from tables import Table
 
-from condist import Distribution
+from condist import Distribution, DistributionRegressor
 from condist._config import thread_count
 
 INTERVALS = (0.5, 0.9, 0.98)
@@ -28,6 +28,12 @@ def score(law: Distribution, train: Table, test: Table) -> float:
         return crps(law.quantiles(LEVELS), test.response)
     draws = law.sample(DRAWS, rng=0).reshape(DRAWS, *test.y.shape)
     return energy(draws, test.y.to_numpy(), train)
+
+
+def fit_and_score(train: Table, test: Table, threads: int) -> float:
+    """The job that a peer does, by DistributionRegressor."""
+    law = fit(DistributionRegressor, train, threads).predict_distribution(test.x)
+    return score(law, train, test)
 
 
 def evaluate(estimator: type, splits: Iterable[tuple[Table, Table]]) -> Scores:

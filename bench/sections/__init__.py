@@ -1,0 +1,1 @@
+"""The sections of docs/performance.md. Each module has `run(page, options)`."""
