@@ -45,7 +45,7 @@ void bind_functions(py::module_& module) {
            "sorted"_a = true, "numbered"_a = false, "threads"_a = 1);
 
   py::class_<LpOptions>(module, "LpOptions")
-.def_readonly("bandwidth", &LpOptions::bandwidth)
+      .def_readonly("bandwidth", &LpOptions::bandwidth)
       .def(py::init([](const Array& bandwidth, int degree, Kernel kernel,
                        std::optional<double> threshold, Fallback fallback, const Vector& mismatch,
                        double min_rows, int threads) {
@@ -57,7 +57,7 @@ void bind_functions(py::module_& module) {
            "threads"_a = 1);
 
   py::class_<DensityOptions>(module, "DensityOptions")
-.def_readonly("bandwidth_x", &DensityOptions::bandwidth_x)
+      .def_readonly("bandwidth_x", &DensityOptions::bandwidth_x)
       .def(py::init([](const Array& bandwidth_x, const Array& bandwidth_y, Kernel kernel,
                        double min_density, double max_density, bool grid, Fallback fallback,
                        int threads) {
@@ -73,7 +73,11 @@ void bind_functions(py::module_& module) {
            "bandwidth_x"_a, "bandwidth_y"_a, "kernel"_a, "min_density"_a, "max_density"_a, "grid"_a,
            "fallback"_a, "threads"_a);
 
-  module.def("rows_near", [](const Array& x, const Array& queries, const Vector& bandwidth, const Vector& period, int threads) {
+  module.def("all_within", [](const Array& values, double low, double high) {
+    return all_within(span(values), low, high);
+  });
+  module.def("rows_near", [](const Array& x, const Array& queries, const Vector& bandwidth,
+                             const Vector& period, int threads) {
     const Matrix rows = matrix(x), at = matrix(queries);
     return release(unlocked([&] { return rows_near(rows, at, bandwidth, period, threads); }));
   });

@@ -3,15 +3,33 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "simd.hpp"
+
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
 
 namespace condist {
 
+bool all_within(Span<double> values, double low, double high) {
+  using namespace simd;
+  Mask good[2] = {first_lanes(kWidth), first_lanes(kWidth)};
+  Index i = 0;
+  for (; i + 2 * kWidth <= values.size(); i += 2 * kWidth) {
+    unroll<2>([&](auto k) {
+      const Pack value = load(values.data + i + k * kWidth);
+      good[k] = and_at_most(and_at_most(good[k], splat(low), value), value, splat(high));
+    });
+  }
+  const auto within = [=](double value) { return value >= low && value <= high; };
+  return popcount(bits(good[0]) & bits(good[1])) == kWidth &&
+         std::all_of(values.begin() + i, values.end(), within);
+}
+
 // Aligning by hand keeps small blocks on the C library's fast path, which aligned new is not on.
 void* allocate(std::size_t bytes) {
   constexpr std::size_t line = 64;
+  if (bytes > PTRDIFF_MAX - line) throw std::bad_alloc();
   auto* const block = static_cast<unsigned char*>(::operator new(bytes + line));
   const std::size_t skipped = line - reinterpret_cast<std::uintptr_t>(block) % line;
   unsigned char* const memory = block + skipped;
@@ -19,7 +37,8 @@ void* allocate(std::size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr std::size_t page = 4096;
   if (bytes >= 4 << 20) {
-    madvise(memory + page - reinterpret_cast<std::uintptr_t>(memory) % page, bytes - page, MADV_HUGEPAGE);
+    madvise(memory + page - reinterpret_cast<std::uintptr_t>(memory) % page, bytes - page,
+            MADV_HUGEPAGE);
   }
 #endif
   return memory;

@@ -13,6 +13,12 @@ using namespace simd;
 
 constexpr int kStep = 4;
 constexpr Index kStride = kStep * kWidth;
+// Sorted rows are tested against a response's bandwidth this many at a time.
+constexpr Index kRun = 128;
+
+enum class Response { none, framed, general };
+template <Response Kind>
+using Is = std::integral_constant<Response, Kind>;
 
 Factor factor_of(const double* column, double centre, double h, double period) {
   // The margin covers the rounding of a gap taken across the seam.
@@ -60,7 +66,7 @@ void add_covariate_factors(const Boxes& boxes, Index query, const Columns& candi
     double h = boxes.reach(query, j);
     // Widening another column must not multiply this one's images without end.
     if (period > 0) h = std::min(h, kMaxPeriodsPerBandwidth * period);
-    factors.push_back(factor_of(candidates[j], boxes.centre(query, j), h, period));
+    factors.emplace_back() = factor_of(candidates[j], boxes.centre(query, j), h, period);
   }
 }
 
@@ -95,7 +101,8 @@ DensityPoints::DensityPoints(const Rows& rows, Matrix points, const DensityOptio
 
 // Scales the covariates about the tile's centre where that keeps their precision. This resolves
 // the seam once per tile, and saves each pair of a row and a query a multiplication.
-bool KernelSums::frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates) {
+bool KernelSums::frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates,
+                       double inverse_h) {
   const Rows& rows = boxes.rows();
   if (tile.size() < 4) return false;
   slabs_.clear();
@@ -112,13 +119,21 @@ bool KernelSums::frame(const Boxes& boxes, Span<Index> tile, const Columns& cand
     slabs_.push_back(Slab::around(rows, j, low + half, half + reach));
     slabs_[j].reach = reach;
   }
-  framed_.resize(rows.numeric(), candidates.size());
-  for (Index j = 0; j < rows.numeric(); ++j) {
+  // Sorted responses are framed too, a run at a time; see `paired`.
+  const Index d = rows.numeric(), size = candidates.size();
+  framed_.resize(d + 1, size);
+  for (Index j = 0; j < d; ++j) {
     const double centre = slabs_[j].centre, period = slabs_[j].period, scale = 1 / slabs_[j].reach;
-    for (Index i = 0; i < candidates.size(); i += kWidth) {
-      const Pack gap = load(candidates[j] + i) - centre;
-      store(framed_[j] + i, (period > 0 ? nearest_image(gap, period) : gap) * scale);
+    const double* const from = candidates[j];
+    double* const to = framed_[j];
+    for (Index i = 0; i < size; i += kWidth) {
+      const Pack gap = load(from + i) - centre;
+      store(to + i, (period > 0 ? nearest_image(gap, period) : gap) * scale);
     }
+  }
+  const double* const y = candidates[rows.response_column()];
+  for (Index i = 0; rows.sorted() && i < size; i += kWidth) {
+    store(framed_[d] + i, (load(y + i) - y[i / kRun * kRun]) * inverse_h);
   }
   return true;
 }
@@ -130,6 +145,7 @@ void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& can
   const Index d = rows.numeric(), count = d + rows.responses(), size = candidates.size();
   const double* const weight = weights_of(rows, candidates);
   const double* const y = candidates[rows.response_column()];
+  const double* const framed_y = Framed ? framed_[d] : nullptr;
   factors_.clear();
   for (const Index query : tile) {
     add_covariate_factors(boxes, query, candidates, factors_);
@@ -144,20 +160,21 @@ void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& can
     }
   }
   // Every query of the tile reads a block while it is in the first-level cache.
-  const Index block = std::max<Index>(1, 4096 / count / kStride) * kStride;
+  const Index block = std::max<Index>(1, 4096 / count / kRun) * kRun;
   for (Index first = 0; first < size; first += block) {
     if (first / block % 64 == 63) checkpoint();
     const Index last = std::min(size, first + block);
     for (Index t = 0; t < tile.size(); ++t) {
       const Factor* const factors = &factors_[t * count];
       Pack below[kStep] = {}, above[kStep] = {};
-      const auto add_rows = [&](Index from, Index to, auto with_response) {
+      const auto add_rows = [&](Index from, Index to, auto response, double framed_centre) {
         for (Index i = from; i < to; i += kStride) {
           Pack product[kStep];
           Index j = 0;
           if constexpr (Framed) {
             const auto kernel = [&](Index column, Index k) {
-              return taper<Power>(load(factors[column].column + i + k * kWidth) - factors[column].centre);
+              return taper<Power>(load(factors[column].column + i + k * kWidth) -
+                                  factors[column].centre);
             };
             if (weight || i + kStride > size) {
               start(product, weight, i, size);
@@ -171,20 +188,31 @@ void KernelSums::paired(const Boxes& boxes, Span<Index> tile, const Columns& can
             for (; j < d; ++j) multiply<Power>(product, factors[j], i);
           }
           unroll<kStep>([&](auto k) { below[k] += product[k]; });
-          if constexpr (with_response) {
+          if constexpr (response == Response::framed) {
+            unroll<kStep>([&](auto k) {
+              above[k] +=
+                  product[k] * taper<Power>(load(framed_y + i + k * kWidth) - framed_centre);
+            });
+          } else if constexpr (response == Response::general) {
             for (; j < count; ++j) multiply<Power>(product, factors[j], i);
             unroll<kStep>([&](auto k) { above[k] += product[k]; });
           }
         }
       };
-      // Of sorted rows, only a run or two can be within the response's bandwidth.
-      const Index run = rows.sorted() ? 4 * kStride : block;
-      for (Index from = first; from < last; from += run) {
-        const Index to = std::min(last, from + run);
-        if (rows.sorted() && apart(y[from], y[to - 1], factors[d].centre, factors[d].centre, factors[d].period) > h[0]) {
-          add_rows(from, to, std::false_type{});
+      const Factor& first_y = factors[d];
+      for (Index from = first; from < last; from += kRun) {
+        const Index to = std::min(last, from + kRun);
+        const double low = y[from], high = y[to - 1], period = first_y.period;
+        double gap = first_y.centre - low;
+        gap += gap > period / 2 ? -period : gap < -period / 2 ? period : 0.0;
+        const bool one_image = period == 0 || high - low + h[0] < period / 2;
+        if (rows.sorted() && apart(low, high, first_y.centre, first_y.centre, period) > h[0]) {
+          add_rows(from, to, Is<Response::none>{}, 0.0);
+        } else if (Framed && rows.sorted() && count == d + 1 && high - low < 4 * h[0] &&
+                   one_image) {
+          add_rows(from, to, Is<Response::framed>{}, gap * first_y.inverse_h);
         } else {
-          add_rows(from, to, std::true_type{});
+          add_rows(from, to, Is<Response::general>{}, 0.0);
         }
       }
       denominators[t] += sum((below[0] + below[1]) + (below[2] + below[3]));
@@ -230,7 +258,8 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
         for (Index j = 0; j < d; ++j) multiply<Power>(product, factors_[t * d + j], first + i);
         unroll<kStep>([&](auto k) {
           store(row_kernels_[t] + i + k * kWidth, product[k]);
-          const Pack v = min(max((load(y + i + k * kWidth) - middle) * inverse, splat(-1.0)), splat(1.0));
+          const Pack v =
+              min(max((load(y + i + k * kWidth) - middle) * inverse, splat(-1.0)), splat(1.0));
           unroll<moments>([&](auto a) { sums[a] += a ? product[k] *= v : product[k]; });
         });
       }
@@ -250,7 +279,8 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
       if (apart(low, high, lowest, highest, period) > h[0]) continue;
       Pack gap = load(points.values[0] + at) - middle;
       if (period > 0) gap = nearest_image(gap, period);
-      const bool covered = narrow && popcount(at_most(abs(gap) + half, splat(0.999 * h[0]))) == kWidth;
+      const bool covered =
+          narrow && popcount(at_most(abs(gap) + half, splat(0.999 * h[0]))) == kWidth;
       if (covered) {
         // The coefficients in v of (1 - (u - v)^2)^Power.
         const Pack u = gap * inverse;
@@ -274,7 +304,8 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
         const double* const from = row_kernels_[t] + (covered ? block : 0);
         Pack sums[together] = {};
         for (Index i = 0; i < depth; ++i) {
-          unroll<together>([&](auto a) { sums[a] += from[a * stride + i] * load(kernels + i * kWidth); });
+          unroll<together>(
+              [&](auto a) { sums[a] += from[a * stride + i] * load(kernels + i * kWidth); });
         }
         unroll<together>([&](auto a) {
           if (t + a >= tile.size()) return;
@@ -294,7 +325,7 @@ void KernelSums::compute(const Boxes& boxes, Span<Index> tile, const Columns& ca
   with_power(options.kernel, [&](auto power) {
     if (options.grid) {
       grid<power>(boxes, tile, candidates, points, options.bandwidth_y);
-    } else if (power > 0 && frame(boxes, tile, candidates)) {
+    } else if (power > 0 && frame(boxes, tile, candidates, 1 / options.bandwidth_y[0])) {
       paired<power, (power > 0)>(boxes, tile, candidates, points, options.bandwidth_y);
     } else {
       paired<power, false>(boxes, tile, candidates, points, options.bandwidth_y);

@@ -33,7 +33,7 @@ class KernelSums {
   Index width = 0;
 
  private:
-  bool frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates);
+  bool frame(const Boxes& boxes, Span<Index> tile, const Columns& candidates, double inverse_h);
   template <int Power, bool Framed>
   void paired(const Boxes&, Span<Index>, const Columns&, const DensityPoints&, const Vector& h);
   template <int Power>

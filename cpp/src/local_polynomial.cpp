@@ -37,9 +37,10 @@ Flags read_windows(const Rows& rows, Matrix queries, const LpOptions& options, I
   WindowExtras extras;
   std::optional<MomentTable> table;
   PerWorker<TileSums> workers(std::max(options.threads, 1));
-  if (queries.rows >= 16 && MomentTable::applies(rows, options)) {
+  if (queries.rows >= 64 && MomentTable::applies(rows, options)) {
     table.emplace(rows.numeric(), options.degree, means);
-    extras.shortcut = [&](const Boxes& boxes, Span<Index> tile, const Columns& candidates, int worker, Flags& done) {
+    extras.shortcut = [&](const Boxes& boxes, Span<Index> tile, const Columns& candidates,
+                          int worker, Flags& done) {
       TileSums& sums = workers[worker];
       if (!sums.sum(*table, boxes, tile, candidates, means ? 0 : width)) return;
       for (Index t = 0; t < tile.size(); ++t) {
@@ -97,42 +98,53 @@ SparseWeights lp_weights(const Rows& rows, Matrix queries, const LpOptions& opti
 }
 
 Flags lp_mean(const Rows& rows, Matrix queries, const LpOptions& options, double* out) {
-  return read_windows(rows, queries, options, 1, out, true,
-                      [](Index, const double* y, double* weight, Index size, double* mean) {
-                        // Summing about a row keeps a large common offset out of the rounding.
-                        const double origin = std::clamp(0.0, std::min(y[0], y[size - 1]),
-                                                         std::max(y[0], y[size - 1]));
-                        simd::Pack total{};
-                        for (Index i = 0; i < size; i += simd::kWidth) {
-                          total += simd::load(weight + i) * (simd::load(y + i) - origin);
-                        }
-                        *mean = origin + simd::sum(total);
-                      }, [](Index, TileSums& sums, double* mean) { *mean = sums.mean(); });
+  return read_windows(
+      rows, queries, options, 1, out, true,
+      [](Index, const double* y, double* weight, Index size, double* mean) {
+        // Summing about a row keeps a large common offset out of the rounding.
+        const double origin =
+            std::clamp(0.0, std::min(y[0], y[size - 1]), std::max(y[0], y[size - 1]));
+        simd::Pack total{};
+        for (Index i = 0; i < size; i += simd::kWidth) {
+          total += simd::load(weight + i) * (simd::load(y + i) - origin);
+        }
+        *mean = origin + simd::sum(total);
+      },
+      [](Index, TileSums& sums, double* mean) { *mean = sums.mean(); });
 }
 
 Flags lp_cdf(const Rows& rows, Matrix queries, Span<double> points, bool monotone,
              const LpOptions& options, double* out) {
   require(rows.sorted(), "the CDF needs sorted rows");
-  return read_windows(rows, queries, options, points.size(), out, false,
-                      [&](Index, const double* y, double* weight, Index size, double* values) {
-                        const Steps steps(y, weight, size, monotone);
-                        for (Index k = 0; k < points.size(); ++k) values[k] = steps.at(points[k]);
-                      }, [&](Index, TileSums& sums, double* values) { for (Index k = 0; k < points.size(); ++k) values[k] = sums.cdf(points[k], monotone); });
+  return read_windows(
+      rows, queries, options, points.size(), out, false,
+      [&](Index, const double* y, double* weight, Index size, double* values) {
+        const Steps steps(y, weight, size, monotone);
+        for (Index k = 0; k < points.size(); ++k) values[k] = steps.at(points[k]);
+      },
+      [&](Index, TileSums& sums, double* values) {
+        for (Index k = 0; k < points.size(); ++k) values[k] = sums.cdf(points[k], monotone);
+      });
 }
 
 Flags lp_quantile(const Rows& rows, Matrix queries, Matrix levels, const LpOptions& options,
                   double* out) {
   require(rows.sorted(), "quantiles need sorted rows");
   require(levels.rows == 1 || levels.rows == queries.rows, "levels must have 1 row or one a query");
-  return read_windows(rows, queries, options, levels.cols, out, false,
-                      [&](Index query, const double* y, double* weight, Index size, double* found) {
-                        const Steps steps(y, weight, size, true);
-                        const double* const asked = levels[levels.rows == 1 ? 0 : query];
-                        for (Index k = 0; k < levels.cols; ++k) {
-                          if (k % 65536 == 65535) checkpoint();
-                          found[k] = steps.quantile(asked[k]);
-                        }
-                      }, [&](Index query, TileSums& sums, double* found) { const double* const asked = levels[levels.rows == 1 ? 0 : query]; for (Index k = 0; k < levels.cols; ++k) found[k] = sums.quantile(asked[k]); });
+  return read_windows(
+      rows, queries, options, levels.cols, out, false,
+      [&](Index query, const double* y, double* weight, Index size, double* found) {
+        const Steps steps(y, weight, size, true);
+        const double* const asked = levels[levels.rows == 1 ? 0 : query];
+        for (Index k = 0; k < levels.cols; ++k) {
+          if (k % 65536 == 65535) checkpoint();
+          found[k] = steps.quantile(asked[k]);
+        }
+      },
+      [&](Index query, TileSums& sums, double* found) {
+        const double* const asked = levels[levels.rows == 1 ? 0 : query];
+        for (Index k = 0; k < levels.cols; ++k) found[k] = sums.quantile(asked[k]);
+      });
 }
 
 }  // namespace condist

@@ -136,11 +136,12 @@ Gradient sum_gradients(Index queries, const Metric& metric, Index dimensions, In
   constexpr Index block = 4;
   Gradient total{0, 0, 0, Vector(metric.matrix.size()), Vector(others)};
   std::vector<Gradient> parts((queries + block - 1) / block);
-  parallel_blocks(queries, block, threads, [&](Index first, Index last, int worker) {
-    Gradient part = total;
-    for (Index query = first; query < last; ++query) add(query, worker, part);
-    parts[first / block] = std::move(part);
-  });
+  parallel_blocks(queries, block, threads_worth(5e3 * queries, threads),
+                  [&](Index first, Index last, int worker) {
+                    Gradient part = total;
+                    for (Index query = first; query < last; ++query) add(query, worker, part);
+                    parts[first / block] = std::move(part);
+                  });
   for (const Gradient& part : parts) {
     total.loss += part.loss;
     total.decay += part.decay;

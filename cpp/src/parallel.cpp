@@ -24,6 +24,10 @@ constexpr auto kPollInterval = std::chrono::milliseconds(50);
 // Waking a sleeping thread takes tens of microseconds.
 constexpr double kSmallJobNanoseconds = 1e5;
 
+// While the host is too busy to run a helper promptly, jobs shorter than this do not wait for one.
+constexpr double kImpatientJobNanoseconds = 5e6;
+constexpr auto kLongWait = std::chrono::milliseconds(2);
+
 struct Stopped {};
 
 struct Job {
@@ -31,6 +35,7 @@ struct Job {
   std::atomic<int> working{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error;
+  Clock::time_point caller_done;
 
   void fail() {
     if (!failed.exchange(true)) error = std::current_exception();
@@ -40,6 +45,7 @@ struct Job {
 std::atomic<void (*)()> interrupt_check{nullptr};
 std::atomic<int> core_budget{0};
 std::atomic<int> busy_cores{0};
+std::atomic<Clock::time_point> crowded_until{};
 thread_local Job* current_job = nullptr;
 thread_local bool is_helper = false;
 thread_local Clock::time_point next_poll;
@@ -60,7 +66,8 @@ void work(Job& job, Index count, int worker, const std::function<void(Index, int
   --job.working;
   if (worker == 0) {
     // Only the calling thread can see an interrupt, so it keeps looking until the others finish.
-    const auto spin_until = Clock::now() + std::chrono::milliseconds(2);
+    job.caller_done = Clock::now();
+    const auto spin_until = job.caller_done + kLongWait;
     try {
       while (job.working > 0) {
         checkpoint();
@@ -113,7 +120,13 @@ void parallel_for(Index count, int threads, const std::function<void(Index, int)
   if (team == 1) {
     member(0);
   } else {
+    const auto start = Clock::now();
     run_team(team, member);
+    const auto end = Clock::now();
+    const auto waited = end - job.caller_done;
+    if (waited > kLongWait && waited > 2 * (job.caller_done - start)) {
+      crowded_until = end + std::min<Clock::duration>(20 * waited, std::chrono::milliseconds(200));
+    }
   }
   busy_cores -= team;
   if (job.error) std::rethrow_exception(job.error);
@@ -127,7 +140,9 @@ void parallel_blocks(Index count, Index block, int threads,
 }
 
 int threads_worth(double nanoseconds, int threads) {
-  return nanoseconds < kSmallJobNanoseconds ? 1 : threads;
+  if (nanoseconds < kSmallJobNanoseconds) return 1;
+  return nanoseconds < kImpatientJobNanoseconds && Clock::now() < crowded_until.load() ? 1
+                                                                                       : threads;
 }
 
 void checkpoint() {

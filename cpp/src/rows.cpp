@@ -62,8 +62,8 @@ Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
 
   const auto source = [&](Index i) { return weighted_ ? kept[i] : i; };
   Sorter sorter;
-  const auto& ranked =
-      sorter.sort(sorted_ ? size : 0, [&](Index i) { return wrap(y[source(i)][0], period_y_[0]); }, threads);
+  const auto& ranked = sorter.sort(
+      sorted_ ? size : 0, [&](Index i) { return wrap(y[source(i)][0], period_y_[0]); }, threads);
 
   constexpr Index block = 4096;
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -113,41 +113,49 @@ Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
   }
 }
 
-std::vector<Index> rows_near(Matrix x, Matrix queries, const Vector& bandwidth, const Vector& period, int threads) {
+std::vector<Index> rows_near(Matrix x, Matrix queries, const Vector& bandwidth,
+                             const Vector& period, int threads) {
   using namespace simd;
   constexpr Index block = 512, task = 64 * block;
   require(queries.cols == x.cols && length(bandwidth) == x.cols && length(period) == x.cols,
           "the queries, bandwidths and periods must match x");
   std::vector<std::vector<Index>> found((x.rows + task - 1) / task);
-  parallel_blocks(x.rows, task, threads_worth(1.0 * x.size(), threads), [&](Index from, Index to, int) {
-    Columns part;
-    part.resize(x.cols, block);
-    for (Index first = from; first < to; first += block) {
-      const Index size = std::min(block, to - first);
-      for (Index j = 0; j < x.cols; ++j) {
-        for (Index i = 0; i < size; ++i) part[j][i] = wrap(x[first + i][j], period[j]);
-      }
-      unsigned near[block / kWidth] = {};
-      for (Index query = 0; query < queries.rows; ++query) {
-        Mask inside[block / kWidth];
-        for (Index i = 0; i < size; i += kWidth) inside[i / kWidth] = first_lanes(size - i);
-        for (Index j = 0; j < x.cols; ++j) {
-          const double centre = wrap(queries[query][j], period[j]), lap = period[j];
-          const Pack reach = splat(bandwidth[j] * (1 + 1e-14) + 1e-14 * lap);
+  parallel_blocks(
+      x.rows, task, threads_worth(1.0 * x.size(), threads), [&](Index from, Index to, int) {
+        Columns part;
+        part.resize(x.cols, block);
+        for (Index first = from; first < to; first += block) {
+          const Index size = std::min(block, to - first);
+          for (Index j = 0; j < x.cols; ++j) {
+            const double* const column = x[first] + j;
+            double* const values = part[j];
+            for (Index i = 0; i < size; ++i) values[i] = column[i * x.cols];
+            const double lap = period[j];
+            if (lap == 0 || all_within({values, size}, 0, std::nextafter(lap, 0.0))) continue;
+            for (Index i = 0; i < size; ++i) values[i] = wrap(values[i], lap);
+          }
+          unsigned near[block / kWidth] = {};
+          for (Index query = 0; query < queries.rows; ++query) {
+            Mask inside[block / kWidth];
+            for (Index i = 0; i < size; i += kWidth) inside[i / kWidth] = first_lanes(size - i);
+            for (Index j = 0; j < x.cols; ++j) {
+              const double centre = wrap(queries[query][j], period[j]), lap = period[j];
+              const Pack reach = splat(bandwidth[j] * (1 + 1e-14) + 1e-14 * lap);
+              for (Index i = 0; i < size; i += kWidth) {
+                const Pack gap = abs(load(part[j] + i) - centre);
+                inside[i / kWidth] =
+                    and_at_most(inside[i / kWidth], lap > 0 ? min(gap, lap - gap) : gap, reach);
+              }
+            }
+            for (Index i = 0; i < size; i += kWidth) near[i / kWidth] |= bits(inside[i / kWidth]);
+          }
           for (Index i = 0; i < size; i += kWidth) {
-            const Pack gap = abs(load(part[j] + i) - centre);
-            inside[i / kWidth] = and_at_most(inside[i / kWidth], lap > 0 ? min(gap, lap - gap) : gap, reach);
+            for (unsigned rest = near[i / kWidth]; rest; rest &= rest - 1) {
+              found[from / task].push_back(first + i + lowest_bit(rest));
+            }
           }
         }
-        for (Index i = 0; i < size; i += kWidth) near[i / kWidth] |= bits(inside[i / kWidth]);
-      }
-      for (Index i = 0; i < size; i += kWidth) {
-        for (unsigned rest = near[i / kWidth]; rest; rest &= rest - 1) {
-          found[from / task].push_back(first + i + lowest_bit(rest));
-        }
-      }
-    }
-  });
+      });
   std::vector<Index> all;
   for (const auto& part : found) all.insert(all.end(), part.begin(), part.end());
   return all;

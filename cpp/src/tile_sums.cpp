@@ -23,7 +23,8 @@ double last_inside(double centre, double reach, double side) {
   const double slack = 4 * std::numeric_limits<double>::epsilon() * (std::abs(centre) + reach);
   double inside = centre + side * std::max(reach - slack, 0.0);
   double outside = centre + side * (reach + slack);
-  for (double middle; middle = inside + (outside - inside) / 2, middle != inside && middle != outside;) {
+  for (double middle;
+       middle = inside + (outside - inside) / 2, middle != inside && middle != outside;) {
     (std::abs(middle - centre) <= reach ? inside : outside) = middle;
   }
   return inside;
@@ -63,7 +64,8 @@ MomentTable::MomentTable(Index columns, int degree, bool with_response) {
 // Sets the tile's frame, and says whether sharing is likely to pay.
 bool TileSums::frame(const Boxes& boxes, Span<Index> tile) {
   const Rows& rows = boxes.rows();
-  for (Vector* part : {&centre_, &scale_, &core_low_, &core_high_, &least_, &most_}) part->resize(d_);
+  for (Vector* part : {&centre_, &scale_, &core_low_, &core_high_, &least_, &most_})
+    part->resize(d_);
   for (Columns* part : {&low_, &high_, &offset_}) part->resize(d_, tile.size());
   double core = 1, window = 1;
   for (Index j = 0; j < d_; ++j) {
@@ -79,7 +81,8 @@ bool TileSums::frame(const Boxes& boxes, Span<Index> tile) {
     if (!(span > 1e-12 * std::abs(least_[j]) && span > 1e-290)) return false;
     centre_[j] = least_[j] + span / 2;
     scale_[j] = 2 / span;
-    core *= std::max(std::min(first + reach, most_[j]) - std::max(last - reach, least_[j]), 0.0) / span;
+    core *=
+        std::max(std::min(first + reach, most_[j]) - std::max(last - reach, least_[j]), 0.0) / span;
     window *= std::min(2 * reach / span, 1.0);
   }
   // Vector operations per query and candidate, as counted in the two routes' loops.
@@ -109,9 +112,12 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   d_ = rows.numeric();
   groups_ = (tile.size() + kWidth - 1) / kWidth;
   // Small blocks are quick to scan, and large ones quick to add up.
-  for (block_ = 32; block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 4);) block_ *= 2;
+  for (block_ = 32;
+       block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 4);)
+    block_ *= 2;
   blocks_ = (size + block_ - 1) / block_;
-  if (tile.size() < 4 || size < 16 * table.terms + 64 || readings > 2 * blocks_ || !frame(boxes, tile)) {
+  if (tile.size() < 4 || size < 16 * table.terms + 64 || readings > 2 * blocks_ ||
+      !frame(boxes, tile)) {
     return false;
   }
   y_ = candidates[rows.response_column()];
@@ -286,7 +292,8 @@ void TileSums::solve_group(Index group) {
     const double* const sums = block_sums_[group] + block * moments * kWidth;
     Pack own{}, squares{};
     for (Index a = 0; a < terms * kWidth; a += kWidth) own += load(linear + a) * load(sums + a);
-    for (Index a = 0; a < moments * kWidth; a += kWidth) squares += load(squared + a) * load(sums + a);
+    for (Index a = 0; a < moments * kWidth; a += kWidth)
+      squares += load(squared + a) * load(sums + a);
     const Pack rise = 0.5 * own + 0.5001 * sqrt(max(squares * load(sums), Pack{}));
     // Inside a run of ties the CDF is not evaluated.
     const bool tied = block + 1 < blocks_ && y_[block * block_] == y_[(block + 1) * block_];
@@ -382,7 +389,8 @@ double TileSums::cdf(double point, bool monotone) {
   double value = scan(last / block_, monotone)[last % block_];
   if (!monotone) return value;
   for (Index block = last / block_ - 1; block >= 0 && value < 1; --block) {
-    if (own(ceiling_.data(), block) > value + 2e-13) value = std::max(value, scan(block, true)[block_ - 1]);
+    if (own(ceiling_.data(), block) > value + 2e-13)
+      value = std::max(value, scan(block, true)[block_ - 1]);
   }
   return Steps::capped(value, rows_->size());
 }

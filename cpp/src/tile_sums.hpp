@@ -29,9 +29,10 @@ struct MomentTable {
 class TileSums {
  public:
   /// Returns false if the tile is better served window by window. `readings` per query will follow.
-  bool sum(const MomentTable& table, const Boxes& boxes, Span<Index> tile, const Columns& candidates,
-           Index readings);
-  /// Turns to the tile's t-th query, which must be the next. Returns false unless its window passes beyond any doubt.
+  bool sum(const MomentTable& table, const Boxes& boxes, Span<Index> tile,
+           const Columns& candidates, Index readings);
+  /// Turns to the tile's t-th query, which must be the next. Returns false unless its window passes
+  /// beyond any doubt.
   bool solve(Index t);
 
   double mean() const;

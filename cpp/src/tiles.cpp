@@ -40,6 +40,9 @@ constexpr double kCopyCost = 3;
 // Each copy kept on the way down is at most this share of the last, which bounds their memory.
 constexpr double kWorthKeeping = 0.75;
 
+// Fewer queries than this lie too far apart to share the cost of a copy.
+constexpr Index kLeastToTile = 48;
+
 struct Node {
   Index* first;
   Index* last;
@@ -103,10 +106,12 @@ class Traversal {
 
   std::pair<Node, Node> halve(Node node, Index column) const {
     // Tiles of whole packs of queries waste no lanes.
-    Index* const middle = node.first + (node.size() > 11 ? (node.size() + 8) / 16 * 8 : node.size() / 2);
+    Index* const middle =
+        node.first + (node.size() > 11 ? (node.size() + 8) / 16 * 8 : node.size() / 2);
     if (column < rows_.numeric()) {
       Buffer<Keyed> keyed(node.size());
-      for (Index i = 0; i < node.size(); ++i) keyed[i] = {boxes_.centre(node.first[i], column), node.first[i]};
+      for (Index i = 0; i < node.size(); ++i)
+        keyed[i] = {boxes_.centre(node.first[i], column), node.first[i]};
       split_at(keyed.data(), node.size(), middle - node.first);
       for (Index i = 0; i < node.size(); ++i) node.first[i] = keyed[i].index;
     }
@@ -153,14 +158,18 @@ void for_each_tile(const Boxes& boxes, std::vector<Index>& queries, int sharing,
                    const TileVisitor& visit) {
   if (queries.empty()) return;
   const Rows& rows = boxes.rows();
-  if (length(queries) == 1) return visit(queries, rows.columns(), 0);
   threads = threads_worth(length(queries) * (0.2 * rows.size() + 300), threads);
+  if (length(queries) < kLeastToTile) {
+    return parallel_for(length(queries), threads, [&](Index i, int worker) {
+      visit({&queries[i], 1}, rows.columns(), worker);
+    });
+  }
 
   const Traversal traversal(boxes, length(queries), sharing);
   PerWorker<Traversal::Stack> stacks(threads);
   // Each task starts from all the rows, so there are only as many as balancing the load needs.
   std::vector<Node> tasks{{queries.data(), queries.data() + queries.size()}}, halves;
-  for (Index wanted = threads == 1 ? 1 : (rows.size() < 200000 ? 16 : 8) * threads; wanted > 1; wanted /= 2) {
+  for (Index wanted = threads == 1 ? 1 : 8 * threads; wanted > 1; wanted /= 2) {
     halves.assign(2 * tasks.size(), {nullptr, nullptr});
     const int splitters = threads_worth(10.0 * length(queries), threads);
     parallel_for(length(tasks), splitters, [&](Index task, int worker) {

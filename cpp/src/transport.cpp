@@ -37,7 +37,8 @@ void move_responses(Neighbourhood& window, const LocalShape& shape, const double
       const Pack ratio = exp(transport.stretch + transport.scaling * log_gap);
       Pack z = t + moves * (transport.shift * gap + (ratio - 1.0) * residual), sign = moves;
       if (period == 0) {
-        sign = min(z - from, to - z) < 0.0 ? -sign : sign;
+        const Pack inside = min(z - from, to - z);
+        sign = inside < from - to ? Pack{} : inside < 0.0 ? -sign : sign;
         z = z < from ? min(2 * from - z, splat(to)) : z > to ? max(2 * to - z, splat(from)) : z;
       }
       store(out[kMovedColumns * j + kMoved] + i, z);

@@ -128,7 +128,8 @@ std::optional<WindowSearch::Verdict> WindowSearch::decide(Index query, bool solv
   constexpr double max_noise = 1 + 1e-9;
   const bool passes = solved && (widening.applies_threshold(query) || noise <= max_noise);
   if (!passes && options_.fallback == Fallback::widen) {
-    const double share = tries_[query].mass / (sparse(query) ? options_.min_rows : 2.0 * terms(query));
+    const double share =
+        tries_[query].mass / (sparse(query) ? options_.min_rows : 2.0 * terms(query));
     if (widening.retry(query, share)) return std::nullopt;
   }
   // Growing to min_rows is part of the estimator, so only a window that found nothing is flagged.

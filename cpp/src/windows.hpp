@@ -27,7 +27,9 @@ struct WindowExtras {
   /// weight that stays in the window.
   Span<double> own_number, own_share;
   /// May answer some of a tile's queries at their first try, and flag them as done.
-  std::function<void(const Boxes&, Span<Index> tile, const Columns& candidates, int worker, Flags& done)> shortcut = {};
+  std::function<void(const Boxes&, Span<Index> tile, const Columns& candidates, int worker,
+                     Flags& done)>
+      shortcut = {};
 };
 
 /// Visits the window of each of the `chosen` queries once.

@@ -45,9 +45,16 @@ def numbers(value: Any, name: str) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
+def _all_within(array: Floats, low: float, high: float) -> bool:
+    if array.flags.c_contiguous:
+        return core.all_within(array, low, high)
+    # The core would copy it, and a broadcast view can be far larger than its memory.
+    return bool(array.min() >= low and array.max() <= high)
+
+
 def finite(value: Any, name: str) -> Floats:
     array = numbers(value, name)
-    if array.size and not (array.min() >= -MAX_MAGNITUDE and array.max() <= MAX_MAGNITUDE):
+    if not _all_within(array, -MAX_MAGNITUDE, MAX_MAGNITUDE):
         if bad := np.count_nonzero(~np.isfinite(array)):
             raise ValueError(f"{name} must be finite, but {bad} of its values are NaN or infinity")
         raise ValueError(f"{name} has values beyond the limit of ±{MAX_MAGNITUDE:g}")
@@ -90,13 +97,15 @@ def flat(array: Floats, name: str) -> Floats:
 
 def probabilities(value: Any, name: str) -> Floats:
     array = numbers(value, name)
-    if array.size and not (array.min() >= 0 and array.max() <= 1):
+    if not _all_within(array, 0.0, 1.0):
         bad = array[~((array >= 0) & (array <= 1))].flat[0]
         raise ValueError(f"{name} must lie in [0, 1], not {bad}")
     return array
 
 
 def real(value: Any, name: str) -> float:
+    if type(value) is float:
+        return value
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
@@ -138,6 +147,8 @@ def option(value: Any, name: str, options: Mapping[str, T]) -> T:
 
 def widths(value: Any, name: str, columns: int, *, or_infinite: bool = False) -> Floats:
     """One positive number per column, from a scalar or a sequence."""
+    if type(value) is float and 1 / MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
+        return np.array([value] * columns)
     array = numbers(value, name)
     if array.shape not in ((), (columns,)):
         raise ValueError(

@@ -57,6 +57,7 @@ class Rows:
     ) -> None: ...
 
 class LpOptions:
+    bandwidth: list[float]
     def __init__(
         self,
         bandwidth: ArrayLike,
@@ -70,6 +71,7 @@ class LpOptions:
     ) -> None: ...
 
 class DensityOptions:
+    bandwidth_x: list[float]
     def __init__(
         self,
         bandwidth_x: ArrayLike,
@@ -82,6 +84,10 @@ class DensityOptions:
         threads: int,
     ) -> None: ...
 
+def all_within(values: _Floats, low: float, high: float, /) -> bool: ...
+def rows_near(
+    x: _Floats, queries: _Floats, bandwidth: list[float], period: list[float], threads: int, /
+) -> _Indices: ...
 def lp_weights(
     rows: Rows, queries: _Floats, options: LpOptions, max_entries: int, /
 ) -> tuple[_Floats, _Indices, _Indices, _Floats, _Valid]: ...

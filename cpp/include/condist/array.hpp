@@ -47,6 +47,9 @@ struct Span {
   bool empty() const { return count == 0; }
 };
 
+/// Whether every value lies in [low, high], and so none is NaN.
+bool all_within(Span<double> values, double low, double high);
+
 /// Memory aligned to a cache line. Large blocks ask for huge pages, which spares most page faults.
 void* allocate(std::size_t bytes);
 void deallocate(void* memory);

@@ -58,8 +58,8 @@ class Cloud {
   Vector metric_;
   std::vector<Index> given_;
   Buffer<float> rows_;
-  Buffer<float> leaves_;  // Per pack of rows: each transformed coordinate, then the positions.
-  std::vector<float> boxes_;   // Per node, numbered as in a heap: the lows, then the highs.
+  Buffer<float> leaves_;      // Per pack of rows: each transformed coordinate, then the positions.
+  std::vector<float> boxes_;  // Per node, numbered as in a heap: the lows, then the highs.
 };
 
 }  // namespace condist

@@ -67,6 +67,7 @@ class Rows {
 
 /// The positions of the rows of x in, or within rounding of, any query's box. For a few queries,
 /// finding these first is quicker than copying and sorting every row.
-std::vector<Index> rows_near(Matrix x, Matrix queries, const Vector& bandwidth, const Vector& period, int threads);
+std::vector<Index> rows_near(Matrix x, Matrix queries, const Vector& bandwidth,
+                             const Vector& period, int threads);
 
 }  // namespace condist

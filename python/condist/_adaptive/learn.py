@@ -27,6 +27,7 @@ _BLENDING_ROWS = 5000
 _HELD_OUT_ROWS = 2500
 _LEAST_SHARE = 0.08
 _STAND_INS = 16
+_LEAST_BLANKS = 10
 # With fewer rows nothing can be held out, and the law is the response's own.
 _LEAST_ROWS = 5
 
@@ -85,7 +86,7 @@ class _Learner:
             miss = np.abs(gap(warp.forward(self.y[: self.n, j]), centre, warp.warped_axis.period))
             columns.append(np.log(miss + 0.3 * np.minimum(miss, 5).mean() + 1e-12))
         errors = np.column_stack(columns) * self.recipe.scale
-        return self.additive.fit(errors, weight, like and like.variances, updates)
+        return self.additive.fit(errors, weight, like.variances if like else None, updates)
 
     def choose_coordinates(self) -> None:
         additive, trend = self.additive, self.trend
@@ -230,10 +231,15 @@ class _Learner:
         return shape.calibrate(trained, folds, self.warps, self.optimism, self.run)
 
     def stand_ins(self) -> Floats:
-        """Evenly spaced quantiles of each column, shuffled apart."""
+        """Evenly spaced quantiles of each column, shuffled apart. Levels rank by their effect."""
         rows = self.run.rng.choice(self.n, 4096, p=self.weight / self.weight.sum())
-        step = len(rows) // _STAND_INS
-        return self.run.rng.permuted(np.sort(self.x[rows], axis=0)[step // 2 :: step], axis=0)
+        ranked, step = np.sort(self.x[rows], axis=0), len(rows) // _STAND_INS
+        for profile, effect in zip(self.profiles, self.trend.effects, strict=True):
+            if profile.kind == "category":
+                codes = ranked[:, profile.knots.column]
+                effects = effect[np.searchsorted(profile.knots.at, codes), 0]
+                codes[:] = codes[np.argsort(effects.round(9), kind="stable")]
+        return self.run.rng.permuted(ranked[step // 2 :: step], axis=0)
 
 
 def learn(table: Table, recipe: Recipe, run: Run) -> AdaptiveFit:
@@ -243,7 +249,9 @@ def learn(table: Table, recipe: Recipe, run: Run) -> AdaptiveFit:
     learner.fit_location()
     fitted_shape = learner.fit_shape()
     pooled = np.zeros(table.x.shape[1], bool)
-    pooled[[p.knots.column for p in learner.profiles if p.mass[-1] == 0]] = True
+    # A handful of blanks cannot show what a blank means.
+    rare = min(_LEAST_BLANKS / len(table.x), 0.1)
+    pooled[[p.knots.column for p in learner.profiles if p.mass[-1] < rare]] = True
     fit = AdaptiveFit(
         table.layout,
         learner.x,

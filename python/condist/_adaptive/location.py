@@ -145,12 +145,12 @@ def train(
         rows = order[step * batch : (step + 1) * batch]
         site, importance = sites.of_row[rows], examples.importance[rows]
         own = site, examples.own[rows], examples.values[rows]
-        loss, *parts = member.native.gradient(
+        loss, form, decay, spike, ridge = member.native.gradient(
             cloud, sites.points[site], *own, importance, 0.3 * error, run.threads
         )
         total = importance.sum()
         error = max(error + (0.3 if step else 1.0) * (loss / total - error), 1e-9)
-        return p.chain(member, *parts) / (error * total)
+        return p.chain(member, form, decay, spike, ridge) / (error * total)
 
     rates = p.fill(0.25, 0.04, 0.25, 0.375, 0.25)
     # A prior, which fades as the rows outweigh it.

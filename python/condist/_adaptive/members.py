@@ -59,7 +59,7 @@ class Sites:
     def weighted(self, member: Member, weight: Floats, values: Floats) -> "WeightedSites":
         """The sites of the first len(weight) rows that have weight, with their mean values."""
         count, site = len(self.points), self.of_row[: len(weight)]
-        total = np.bincount(site, weight, count)
+        total = np.bincount(site, weight, count).astype(np.float64, copy=False)
         present = total > 0
         sums = np.column_stack([np.bincount(site, weight * v, count)[present] for v in values.T])
         return WeightedSites(
