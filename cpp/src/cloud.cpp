@@ -80,12 +80,6 @@ void keep_nearest(Cloud::Search& search, Index slack) {
 
 }  // namespace
 
-Index Cloud::Search::position(Index i) const {
-  std::int32_t bits;
-  std::memcpy(&bits, &positions[i], sizeof bits);
-  return bits - 0x00800000;
-}
-
 void Cloud::transform(const double* point, float* out) const {
   const bool diagonal = length(metric_) == dimensions_;
   for (Index a = 0; a < dimensions_; ++a) {
@@ -150,8 +144,13 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
   }
 
   const Index leaves = Index{1} << depth_;
-  rows_.resize(size_ * width_);
-  leaves_.assign(packs_ * (d + 1) * kPack, std::numeric_limits<float>::quiet_NaN());
+  // Whole packs are read from each row, so the last needs a margin.
+  rows_.resize(size_ * width_ + kPack);
+  std::fill(rows_.end() - kPack, rows_.end(), 0.0f);
+  leaves_.resize(packs_ * (d + 1) * kPack);
+  // The last pack's spare lanes are never within any bound.
+  std::fill(leaves_.end() - (d + 1) * kPack, leaves_.end(),
+            std::numeric_limits<float>::quiet_NaN());
   boxes_.assign(2 * leaves * 2 * padded_, 0.0f);
   parallel_blocks(leaves, 8, threads, [&](Index first, Index last, int) {
     for (Index node = leaves + first; node < leaves + last; ++node) {
@@ -169,8 +168,7 @@ Cloud::Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vecto
           high[a] = std::max(high[a], value);
           row[a] = static_cast<float>(coordinates[from][a]);
         }
-        // Positions travel as the bits of ordinary floats.
-        const auto bits = static_cast<std::int32_t>(i + 0x00800000);
+        const auto bits = static_cast<std::int32_t>(i + Search::kLeastNormal);
         std::memcpy(lane + d * kPack, &bits, sizeof bits);
         row[d] = static_cast<float>(weight[from]);
         for (Index k = 0; k < values.cols; ++k)
@@ -248,7 +246,8 @@ void Cloud::descend(Index node, int level, Search& search) const {
 
 void Cloud::find(const double* query, Index wanted, Search& search) const {
   search.wanted = std::min(wanted, size_);
-  search.point.assign(padded_, 0.0f);
+  search.point.resize(padded_);
+  std::fill(search.point.begin(), search.point.end(), 0.0f);
   transform(query, search.point.data());
   const Index room = 2 * search.wanted + (kPacksWithoutTree + 4) * kPack;
   search.distances.resize(room);

@@ -36,13 +36,21 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
   rows.resize(width, size);
   double* const first = rows[0];
   const Index stride = rows[1] - first;
+  origin_.assign(width + kWidth, 0.0);
+  for (Index j = 0; j < d; ++j) origin_[j] = static_cast<float>(query[j]);
+  for (Index i = 0; i < size; ++i) prefetch(cloud.row(search_.position(i)) + width / 2);
   for (Index i = 0; i < size; i += kWidth) {
     const float* from[kWidth];
     unroll<kWidth>(
         [&](auto k) { from[k] = cloud.row(search_.position(std::min(i + k, size - 1))); });
-    for (Index j = 0; j < width; ++j) {
-      const double origin = j < d ? static_cast<float>(query[j]) : 0.0;
-      store(first + j * stride + i, widen_lanes(from, j) - origin);
+    for (Index j = 0; j < width; j += kWidth) {
+      Pack square[kWidth];
+      const Pack origin = load(&origin_[j]);
+      unroll<kWidth>([&](auto k) { square[k] = widen(from[k] + j) - origin; });
+      transpose(square);
+      unroll<kWidth>([&](auto k) {
+        if (j + k < width) store(first + (j + k) * stride + i, square[k]);
+      });
     }
   }
   rows.clear_padding();
@@ -73,10 +81,14 @@ void Neighbourhood::find(const Cloud& cloud, const double* query, Index wanted,
     }
     unroll<4>([&](auto k) { store(work_[kDistance] + i + k * kWidth, total[k]); });
   }
+  const double* const distance = work_[kDistance];
+  Pack most{};
+  for (Index i = 0; i < size; i += kWidth) most = max(most, load(distance + i));
+  const double reach = greatest(most);
   farthest_ = 0;
-  double reach = 0;
-  for (Index i = 0; i < size; ++i) {
-    if (work_[kDistance][i] > reach) reach = work_[kDistance][farthest_ = i];
+  for (unsigned found = 0; !found && farthest_ < size;) {
+    found = at_most(splat(reach), load(distance + farthest_));
+    farthest_ += found ? lowest_bit(found) : kWidth;
   }
   inverse_reach_ = 1 / (kOvershoot * reach + 1e-30);
 }

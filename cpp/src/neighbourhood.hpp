@@ -31,6 +31,7 @@ class Neighbourhood {
   enum Work { kDistance, kSpikeDistance, kBySpikeDistance, kWeight, kFading, kWork };
   Cloud::Search search_;
   Columns work_;
+  Vector origin_;
   Index dimensions_ = 0, farthest_ = 0;
   double inverse_reach_ = 0;
   std::vector<const double*> columns_;

@@ -61,7 +61,7 @@ class Smoother {
     mixture_.tail =
         varies * std::max(smooth_share, kTailAmongAtoms) * tail_rows / (rows + tail_rows);
     mixture_.effective_size = std::max(1 / (noise + shift * shift * doubt[0]), 1.0);
-    mixture_.supported = doubt[1] == 0;
+    mixture_.supported = doubt[1] <= 1;
     return mixture_;
   }
 

@@ -18,6 +18,11 @@
 #else
 #define CONDIST_PACK_BYTES 16
 #endif
+#ifdef __clang__
+#define CONDIST_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define CONDIST_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Bits{__VA_ARGS__})
+#endif
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
@@ -115,11 +120,7 @@ CONDIST_INLINE Index popcount(std::uint64_t bits) { return __builtin_popcountll(
 
 template <int Shift, int... Lane>
 CONDIST_INLINE Pack shift_lanes(Pack a, std::integer_sequence<int, Lane...>) {
-#ifdef __clang__
-  return __builtin_shufflevector(Pack{}, a, (Lane + kWidth - Shift)...);
-#else
-  return __builtin_shuffle(Pack{}, a, Bits{(Lane + kWidth - Shift)...});
-#endif
+  return CONDIST_SHUFFLE(Pack{}, a, (Lane + kWidth - Shift)...);
 }
 
 /// Lane i becomes the fold of lanes 0 to i. Zero must be neutral for `combine`.
@@ -255,20 +256,49 @@ inline Pack where(Mask mask, Pack a) { return mask ? a : 0.0; }
 CONDIST_INLINE unsigned bits(Mask mask) { return at_most(splat(1.0), where(mask, splat(1.0))); }
 #endif
 
-template <int... Lane>
-CONDIST_INLINE Pack widen_lanes(const float* const* rows, Index column,
-                                std::integer_sequence<int, Lane...>) {
 #if CONDIST_PACK_BYTES
-  typedef float Narrow __attribute__((vector_size(sizeof(Pack) / 2)));
-  return __builtin_convertvector((Narrow{rows[Lane][column]...}), Pack);
+CONDIST_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
+
+/// A pack's worth of floats, as doubles.
+CONDIST_INLINE Pack widen(const float* from) {
+#if CONDIST_PACK_BYTES == 64
+  return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(from));
+#elif CONDIST_PACK_BYTES == 32
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
 #else
-  return rows[0][column];
+  return Pack{from[0], from[1]};
 #endif
 }
-/// One column of as many rows as a pack has lanes.
-CONDIST_INLINE Pack widen_lanes(const float* const* rows, Index column) {
-  return widen_lanes(rows, column, std::make_integer_sequence<int, kWidth>{});
+
+// Swaps the off-diagonal blocks of side `Side` between two rows of a square.
+template <int Side, int... Lane>
+CONDIST_INLINE void swap_blocks(Pack& upper, Pack& lower, std::integer_sequence<int, Lane...>) {
+  const Pack first = CONDIST_SHUFFLE(upper, lower, (Lane & Side ? Lane - Side + kWidth : Lane)...);
+  lower = CONDIST_SHUFFLE(upper, lower, (Lane & Side ? Lane + kWidth : Lane + Side)...);
+  upper = first;
 }
+template <int Side = 1>
+CONDIST_INLINE void transpose(Pack (&square)[kWidth]) {
+  if constexpr (Side < kWidth) {
+#pragma GCC unroll 8
+    for (int row = 0; row < kWidth; ++row) {
+      if (row & Side) continue;
+      swap_blocks<Side>(square[row], square[row | Side], std::make_integer_sequence<int, kWidth>{});
+    }
+    transpose<2 * Side>(square);
+  }
+}
+
+/// The greatest lane, or 0 if that is more.
+CONDIST_INLINE double greatest(Pack a) {
+  return scan(a, [](Pack x, Pack y) { return max(x, y); })[kWidth - 1];
+}
+#else
+inline void prefetch(const void*) {}
+inline Pack widen(const float* from) { return *from; }
+inline void transpose(Pack (&)[1]) {}
+inline double greatest(Pack a) { return max(a, 0.0); }
+#endif
 
 /// The inner product of two padded columns, of which one has zero padding.
 inline double dot(const double* a, const double* b, Index size) {

@@ -49,7 +49,12 @@ class Batch:
         if self.fit.layout.tied and len(self.x) > 16:
             self.law_of_query, first = core.group_rows(self.x)
             distinct = self.x[first]
-        self.laws = self.fit.laws(distinct, self.cache_bytes, thread_count(self.n_jobs))
+        self.laws = self.fit.laws(distinct, self.cache_bytes, self.threads)
+
+    @property
+    def threads(self) -> int:
+        # One law is one task, and asking the system for its cores would slow a service's every call.
+        return 1 if len(self.x) == 1 else thread_count(self.n_jobs)
 
     @cached_property
     def reached(self) -> Flags:
@@ -59,12 +64,12 @@ class Batch:
         self, queries: Indices, coordinate: int, reading: core.Reading, arguments: Floats
     ) -> Floats:
         chosen = self.law_of_query[queries]
-        return self.laws.read(chosen, coordinate, reading, arguments, thread_count(self.n_jobs))
+        return self.laws.read(chosen, coordinate, reading, arguments, self.threads)
 
     def read_joint(self, queries: Indices, reading: core.JointReading, points: Floats) -> Floats:
         chosen = self.law_of_query[queries]
-        return self.laws.read_joint(chosen, reading, points, thread_count(self.n_jobs))
+        return self.laws.read_joint(chosen, reading, points, self.threads)
 
     def regions(self, queries: Indices, coordinate: int, level: float) -> list[Floats]:
         chosen = self.law_of_query[queries]
-        return self.laws.regions(chosen, coordinate, level, thread_count(self.n_jobs))
+        return self.laws.regions(chosen, coordinate, level, self.threads)

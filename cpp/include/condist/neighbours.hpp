@@ -1,6 +1,9 @@
 // Nearest-neighbour windows under a learned metric.
 #pragma once
 
+#include <cstdint>
+#include <cstring>
+
 #include "condist/array.hpp"
 
 namespace condist {
@@ -36,10 +39,16 @@ class Cloud {
   Index given(Index position) const { return given_[position]; }
 
   struct Search {
-    std::vector<float> point, distances, positions;
+    Buffer<float> point, distances, positions;
     Index count = 0, wanted = 0;
     float bound = 0;
-    Index position(Index i) const;
+    /// Positions travel as the bits of ordinary floats, from those of the least normal one.
+    static constexpr std::int32_t kLeastNormal = 0x00800000;
+    Index position(Index i) const {
+      std::int32_t bits;
+      std::memcpy(&bits, &positions[i], sizeof bits);
+      return bits - kLeastNormal;
+    }
   };
   /// Finds the `wanted` nearest rows, or all if there are fewer.
   void find(const double* query, Index wanted, Search& search) const;

@@ -48,7 +48,8 @@ struct ShapeModel {
 class ShapeLaws : public LawSource {
  public:
   /// `smoothness` scales the kernels' widths, and `tail_rows` is the tail's weight in rows.
-  /// `doubts` holds, per query, the variance of its centre over one row's, and 1 if it is far.
+  /// `doubts` holds, per query, the variance of its centre over one row's, and its distance
+  /// from the rows, which is above 1 if it is far.
   /// If `starts` is given, law i is the even mixture of queries starts[i] to starts[i + 1].
   ShapeLaws(std::shared_ptr<const ShapeModel> model, Matrix queries, Matrix places, Matrix doubts,
             std::vector<Index> starts, double smoothness, double tail_rows);

@@ -132,21 +132,30 @@ class AdaptiveFit:
         stand_in = self.stand_ins[np.arange(len(row)) - starts[row]]
         return np.where(unknown[row], stand_in, x[row]), starts
 
+    @cached_property
+    def _blend(self) -> tuple[float, float, list[Floats]]:
+        """The shares of the trend and of its level part, and a factor for each member's output."""
+        on_levels = float(self.shares[1:][[not m.on_trend for m in self.members]].sum())
+        width, count = self.centres.shape[1] + 1, len(self.members)
+        pairs = zip(self.shares[1:], self.reaches, strict=True)
+        factors = [np.append(np.full(width, share), 1 / (count * far)) for share, far in pairs]
+        return 1 - on_levels, on_levels, factors
+
     def _locate(
         self, x: Floats, clouds: Sequence[core.Cloud], threads: int
     ) -> tuple[Floats, Floats, Floats]:
         """Each query's point in the shape's metric, its places, and its doubts."""
         features = self.features(x, threads)
-        centres, doubts = self.shares[0] * features.trend, np.zeros((len(x), 2))
-        for k, member in enumerate(self.members):
+        on_trend, on_levels, factors = self._blend
+        # Per query: the members' share of the centre, their noise, and their distance in reaches.
+        total = np.zeros((len(x), self.centres.shape[1] + 2))
+        for member, cloud, factor in zip(self.members, clouds, factors, strict=True):
             queries = features.coordinates.take(member.coordinates, axis=1)
-            found, share = member.native.predict(clouds[k], queries, threads), self.shares[k + 1]
-            centres += share * (features.base(member) + found[:, :-2])
-            doubts[:, 0] += share * found[:, -2]
-            doubts[:, 1] += found[:, -1] > self.reaches[k]
+            total += factor * member.native.predict(cloud, queries, threads)
+        centres = total[:, :-2] + on_trend * features.trend + on_levels * features.level_part
         own = features.coordinates.take(self.shape.coordinates, axis=1)
         points = np.concatenate([own, centres, features.log_scales], axis=1)
-        return points, places(centres, features.log_scales, self.warps), doubts
+        return points, places(centres, features.log_scales, self.warps), total[:, -2:]
 
     def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
         native, shape = self.prepare(threads), self.shape

@@ -174,7 +174,7 @@ class _Learner:
         kept = np.append(True, shares[1:] >= _LEAST_SHARE)
         kept[np.argmax(shares[1:]) + 1 if members else 0] = True
         self.members = [member for member, keep in zip(members, kept[1:], strict=True) if keep]
-        self.shares, self.reaches = shares[kept] / shares[kept].sum(), 6 * nearest[kept[1:]]
+        self.shares, self.reaches = shares[kept] / shares[kept].sum(), 6 * nearest[kept[1:]] + 1e-30
         self.optimism = float((self.shares * optimisms[kept]).sum())
         if count < n:
             errors = self.left_out(self.members, self.trend, self.weight, self.own, n)[0]
