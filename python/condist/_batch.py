@@ -53,7 +53,7 @@ class Batch:
 
     @property
     def threads(self) -> int:
-        # One law is one task, and asking the system for its cores would slow a service's every call.
+        # One law is one task, and asking the system for its cores would slow every small call.
         return 1 if len(self.x) == 1 else thread_count(self.n_jobs)
 
     @cached_property

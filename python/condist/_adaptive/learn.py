@@ -25,7 +25,6 @@ TICKS = 3 * location.STEPS + shape.STEPS
 _TRAINING_ROWS = 150_000
 _BLENDING_ROWS = 5000
 _HELD_OUT_ROWS = 2500
-_LEAST_SHARE = 0.08
 _STAND_INS = 16
 _LEAST_BLANKS = 10
 # With fewer rows nothing can be held out, and the law is the response's own.
@@ -54,7 +53,7 @@ class _Learner:
         self.all_weight, own = (part[self.order] for part in _weights(table))
         self.n = n = min(len(self.x), _TRAINING_ROWS)
         self.weight, self.own = self.all_weight[:n], own[:n]
-        knots = int(np.clip(min(n**0.4, 800 / self.x.shape[1]), 4, 40))
+        knots = int(np.clip(min(1.5 * n**0.4, 800 / self.x.shape[1]), 4, 48))
         self.profiles = profiles(self.x, table.layout, knots)
         self.additive = Additive(self.profiles, self.x[:n], run.threads)
 
@@ -118,7 +117,9 @@ class _Learner:
     def train(self, start: Member, steps: int) -> Member:
         values = self.values(start, self.trend)
         sites = self.sites.weighted(start, self.weight, values)
-        examples = location.Examples(self.own, values, self.weight)
+        # The less noise the trend leaves, the more a gain on these rows can be believed.
+        caution = float(np.clip(4 * np.abs(self.targets - self.trend.fitted).mean(), 0.2, 1.5))
+        examples = location.Examples(self.own, values, self.weight, caution)
         return location.train(start, self.coordinates.group, sites, examples, steps, self.run)
 
     def left_out(
@@ -171,7 +172,7 @@ class _Learner:
         shares = np.zeros(len(errors))
         shares[allowed] = location.blend(errors[allowed], self.weight[:count], optimisms[allowed])
         # A member costs a search per query, so a small share does not earn its place.
-        kept = np.append(True, shares[1:] >= _LEAST_SHARE)
+        kept = np.append(True, shares[1:] >= (0.08 if n < 50_000 else 0.15))
         kept[np.argmax(shares[1:]) + 1 if members else 0] = True
         self.members = [member for member, keep in zip(members, kept[1:], strict=True) if keep]
         self.shares, self.reaches = shares[kept] / shares[kept].sum(), 6 * nearest[kept[1:]] + 1e-30

@@ -12,7 +12,7 @@ from .coordinates import Coordinates
 from .descent import Run, compact, descend, mean_logs
 from .members import Member, WeightedSites
 
-STEPS = 50
+STEPS = 70
 _MAX_CURVED = 8
 _MAX_SHEARED = 12
 
@@ -52,16 +52,20 @@ def kriging_from(line: Member, noise: float) -> Member:
     scales = 0.7 * line.scales[order] / np.linalg.norm(line.scales)
     nugget, ridge = 0.3 * noise + 1e-7, np.full(linear, 100.0)
     # With the row left out and the query, these fill whole vector registers.
-    return Member(line.coordinates[order], linear, 0, 39, False, True, scales, 0.1, nugget, ridge)
+    return Member(line.coordinates[order], linear, 0, 47, False, True, scales, 0.1, nugget, ridge)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows to predict from the others. Each takes `own` of its weight out of its site."""
+    """Rows to predict from the others. Each takes `own` of its weight out of its site.
+
+    `caution` scales the prior that holds a member near its start.
+    """
 
     own: Floats
     values: Floats
     importance: Floats
+    caution: float
 
 
 class _Parameters:
@@ -154,7 +158,7 @@ def train(
 
     rates = p.fill(0.25, 0.04, 0.25, 0.375, 0.25)
     # A prior, which fades as the rows outweigh it.
-    pull = p.fill(2.0, 50.0, 0.5, 0.5, 1.0) / n
+    pull = p.fill(2.0, 50.0 / examples.caution, 0.5, 0.5, 1.0) * examples.caution / n
     limits = p.fill(-9, -3, (-9, -16), -12, -8), p.fill(6, 3, (4.5, 5), 12, 8)
     return p.member(descend(gradient, p.origin(), rates, pull, limits, steps, run.tick))
 

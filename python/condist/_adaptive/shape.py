@@ -14,7 +14,7 @@ from .location import batch_size
 from .pool import Pool, Shape
 from .warp import Warp
 
-STEPS = 60
+STEPS = 80
 # The mean of min(|Z|, 2) for a standard normal Z.
 _CAPPED_MEAN_DEVIATION = 0.781
 
@@ -34,7 +34,7 @@ def first_shape(coordinates: Indices, scales: Floats, outputs: int, q: int, rows
     )
     neighbours = int(np.clip(5 * rows**0.55, 160, 500))
     return Shape(
-        coordinates, neighbours, scales, 2.0, 0.02, np.tile([0.8, 0.0, 0.5], (q, 1)), 6.0, 2.0
+        coordinates, neighbours, scales, 2.0, 0.02, np.tile([0.8, 0.0, 0.5], (q, 1)), 6.0, 1.5
     )
 
 
