@@ -24,7 +24,7 @@ TICKS = 3 * location.STEPS + shape.STEPS
 # Rows beyond these only serve as neighbours for the centre, which bounds the cost of a fit.
 _TRAINING_ROWS = 150_000
 _BLENDING_ROWS = 5000
-_HELD_OUT_ROWS = 2500
+_HELD_OUT_ROWS = 3500
 _STAND_INS = 16
 _LEAST_BLANKS = 10
 # With fewer rows nothing can be held out, and the law is the response's own.

@@ -15,8 +15,8 @@ from .pool import Pool, Shape
 from .warp import Warp
 
 STEPS = 80
-# The mean of min(|Z|, 2) for a standard normal Z.
-_CAPPED_MEAN_DEVIATION = 0.781
+# For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
+_CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,12 @@ def calibrate(
         weight = np.concatenate([rows.weight for _, rows in batches])
         excess = 0.0
         if deviations:
-            ratio = np.average(np.concatenate(deviations), weights=weight) / _CAPPED_MEAN_DEVIATION
-            excess = np.clip(np.log(ratio + 1e-9), -0.3, 0.3) * len(weight) / (len(weight) + 20)
+            ratio = np.average(np.concatenate(deviations), weights=weight) / _CAPPED_MEAN
+            excess = (
+                np.clip(np.log(ratio + 1e-9) / _ELASTICITY, -0.3, 0.3)
+                * len(weight)
+                / (len(weight) + 60)
+            )
         # Responses that are not shifted may have several modes, which a stretch would displace.
         transports[j, 1] += (excess + optimism) * transports[j, 0]
     return replace(shape, smoothness=smoothness, transports=transports)
@@ -158,4 +162,5 @@ def _deviations(laws: core.Laws, rows: Pool, j: int, run: Run) -> Floats:
     cdf, pmf = (
         laws.read(chosen, j, r, y, run.threads)[:, 0] for r in (core.Reading.cdf, core.Reading.pmf)
     )
-    return np.minimum(np.abs(ndtri((cdf - pmf * run.rng.random(len(cdf))).clip(1e-9, 1 - 1e-9))), 2)
+    uniform = cdf - pmf * run.rng.random(len(cdf))
+    return np.minimum(np.abs(ndtri(uniform.clip(1e-9, 1 - 1e-9))), _CAP)
