@@ -198,7 +198,7 @@ def test_many_calls_leak_nothing():
         for estimator in ESTIMATORS:
             model = make(estimator).fit(X, y)
             saved = pickle.dumps(model)
-            settled = calls(model, 200)
-            print(calls(model, 1000) - settled)
+            # The allocator can grow in one step, but a leak shows in every round.
+            print(min(np.diff([calls(model, 500) for _ in range(3)])))
     """
-    assert max(map(int, run_python(MEMORY + script).split())) < 250_000
+    assert max(map(int, run_python(MEMORY + script).split())) < 100_000

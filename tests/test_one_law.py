@@ -173,6 +173,8 @@ def test_hdr_holds_its_mass_where_the_density_is_highest(case, level):
     needs_atoms = case.discrete or case.whole or level < case.atoms.sum()
     # A region takes an atom whole, and so too a level stretch of a box kernel's density.
     excess = needs_atoms * case.heaviest + 3e-3 * (case.kernel == "box")
+    # A wide region of whole numbers is rounded outwards at each end.
+    excess *= 2 * len(region) if case.whole else 1
     # The table can misplace half a cell at each end.
     slack = 3e-4 + (0 if case.whole else len(region) * case.cells.max())
     assert level - slack <= mass <= level + slack + excess

@@ -132,7 +132,7 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   u_.resize(d_ + 1, block_);
   products_.resize(moments, block_);
   masks_.resize(1, block_ * kWidth);
-  fringe_.resize(block_ + kWidth);
+  fringe_.resize(block_ + Columns::kPadding);
   core_.resize(moments);
   totals_.resize(groups_, moments * kWidth);
   for (Index g = 0; g < groups_; ++g) std::fill_n(totals_[g], totals_.size(), 0.0);

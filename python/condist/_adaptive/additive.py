@@ -145,7 +145,9 @@ class Additive:
                 noise = (weight[:, None] * residual**2).sum() / max(
                     total - 1 - freedom.sum(), total / 4
                 )
-                variances = squares / (np.maximum(freedom, 1e-9) * (noise + 1e-12))
+                # With many groups per row, some would fit the noise, so each must show more.
+                doubt = 1 + min(2 * max(self.groups / total - 0.15, 0), 1.5)
+                variances = squares / (np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt)
                 variances = variances.clip(1e-15, 1e8 / total)
 
         kept = 1 - np.minimum(weight * self._variance(covariance, means, total), _MOST_LEVERAGE)

@@ -16,6 +16,7 @@ from .members import Member, Sites
 from .pool import Pool, Shape, thin_ties
 from .profile import profiles
 from .recipe import Recipe
+from .screen import knots_per_column
 from .warp import Warp, candidates, places, targets
 
 #: The most steps that a fit reports.
@@ -53,7 +54,8 @@ class _Learner:
         self.all_weight, own = (part[self.order] for part in _weights(table))
         self.n = n = min(len(self.x), _TRAINING_ROWS)
         self.weight, self.own = self.all_weight[:n], own[:n]
-        knots = int(np.clip(min(1.5 * n**0.4, 800 / self.x.shape[1]), 4, 48))
+        most = int(np.clip(1.5 * n**0.4, 4, 48))
+        knots = knots_per_column(self.x, self.y, table.layout.is_category, most)
         self.profiles = profiles(self.x, table.layout, knots)
         self.additive = Additive(self.profiles, self.x[:n], run.threads)
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .._checks import Floats
+from .._checks import Floats, Indices
 from .._table import Layout
 from .curves import Knots
 
@@ -43,9 +43,10 @@ class Profile:
         return np.vstack([scaled, np.zeros(values.shape[1])])
 
 
-def profiles(x: Floats, layout: Layout, knots: int) -> list[Profile]:
+def profiles(x: Floats, layout: Layout, knots: Indices) -> list[Profile]:
+    """The columns that vary and have `knots`."""
     found = []
-    for j in range(x.shape[1]):
+    for j in np.flatnonzero(knots).tolist():
         column = x[:, j]
         present = np.sort(column[~np.isnan(column)])
         if not len(present) or (present[0] == present[-1] and len(present) == len(column)):
@@ -60,7 +61,7 @@ def profiles(x: Floats, layout: Layout, knots: int) -> list[Profile]:
             at = np.linspace(0, period, _CIRCLE_KNOTS + 1)
             score = 2 * np.pi * at / period
         else:
-            at, score = _number_knots(present, knots)
+            at, score = _number_knots(present, knots[j])
         middles = at[:-1] + np.diff(at) / 2
         counts = np.diff(np.searchsorted(present, middles), prepend=0, append=len(present))
         mass = np.append(counts, len(column) - len(present)) / len(column)
