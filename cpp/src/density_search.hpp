@@ -13,7 +13,7 @@ class DensitySearch {
   /// Writes the query's row of `out`, unless its window fails and is to be tried again.
   void decide(Index query, double denominator, const double* numerators, double* out);
   /// A row costs a query so little here that tiles pay to be larger.
-  static int sharing() { return 2; }
+  static int sharing() { return 3; }
 
   const DensityPoints sorted;
   const Index width;  ///< Densities per query.
