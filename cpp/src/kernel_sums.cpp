@@ -250,6 +250,8 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
     const double lowest = *range.first, highest = *range.second;
     const double half = (highest - lowest) / 2, middle = lowest + half;
     const bool narrow = q == 1 && half < h[0] && (period == 0 || 2 * h[0] < period);
+    alignas(64) double offsets[block] = {};
+    for (Index i = 0; narrow && i < used; ++i) offsets[i] = (y[i] - middle) * inverse;
     for (Index t = 0; t < tile.size(); ++t) {
       Pack sums[moments] = {};
       for (Index i = 0; i < used; i += kStride) {
@@ -258,8 +260,7 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
         for (Index j = 0; j < d; ++j) multiply<Power>(product, factors_[t * d + j], first + i);
         unroll<kStep>([&](auto k) {
           store(row_kernels_[t] + i + k * kWidth, product[k]);
-          const Pack v =
-              min(max((load(y + i + k * kWidth) - middle) * inverse, splat(-1.0)), splat(1.0));
+          const Pack v = load(offsets + i + k * kWidth);
           unroll<moments>([&](auto a) { sums[a] += a ? product[k] *= v : product[k]; });
         });
       }

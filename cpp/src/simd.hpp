@@ -150,7 +150,11 @@ CONDIST_INLINE Pack exp(Pack x) {
 #else
 inline Pack abs(Pack a) { return std::fabs(a); }
 inline Pack sqrt(Pack a) { return std::sqrt(a); }
-inline Index lowest_bit(unsigned) { return 0; }
+inline Index lowest_bit(unsigned bits) {
+  Index bit = 0;
+  while (!(bits >> bit & 1)) ++bit;
+  return bit;
+}
 inline Index popcount(std::uint64_t bits) {
   Index count = 0;
   for (; bits; bits &= bits - 1) ++count;
@@ -232,6 +236,19 @@ CONDIST_INLINE void compress(Scalar* to, T a, unsigned bits) {
   }
 }
 #endif
+
+/// Writes first + lane for each lane of `bits`, within a whole pack's room. Returns how many.
+CONDIST_INLINE Index append_positions(std::int64_t* to, std::int64_t first, unsigned bits) {
+#if CONDIST_PACK_BYTES
+  static constexpr std::int64_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  Bits positions;
+  std::memcpy(&positions, steps, sizeof positions);
+  compress(reinterpret_cast<double*>(to), Pack(positions + first), bits);
+#else
+  *to = first;
+#endif
+  return popcount(bits);
+}
 
 // A mask holds a truth per lane. `where` gives zero in the false ones.
 #if CONDIST_PACK_BYTES == 64

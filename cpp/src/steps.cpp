@@ -22,6 +22,19 @@ void running_sums(const double* values, double* weight, Index size, bool monoton
   }
 }
 
+Index first_crossing(const double* values, const double* weight, Index size, double start, double target) {
+  // Without an early exit the loop has no branch to mispredict; it suits a few packs.
+  Pack total = splat(start);
+  unsigned crossed = 0;
+  for (Index i = 0; i < size; i += kWidth) {
+    const Pack partial = scan(load(weight + i), [](Pack a, Pack b) { return a + b; });
+    const unsigned tied = at_most(load(values + i + 1), load(values + i));
+    crossed |= (at_most(splat(target), partial + total) & ~tied) << i;
+    total += splat_last(partial);
+  }
+  return crossed ? lowest_bit(crossed) : size;
+}
+
 Steps::Steps(const double* values, double* weight, Index size, bool monotone)
     : values_(values), sums_(weight), size_(size), monotone_(monotone) {
   running_sums(values, weight, size, monotone, 0);

@@ -14,6 +14,10 @@ namespace {
 using namespace simd;
 
 constexpr double kMaxMoments = 128;
+// A block is read this many rows at a time.
+constexpr Index kSlice = 4 * kWidth;
+// This many sums stay in registers together.
+constexpr int kChunk = kWidth == 8 ? 21 : 12;
 constexpr Index kMaxTileColumns = 12;
 // A pivot this far below its diagonal could cost the weights more than 1e-11.
 constexpr double kLeastPivot = 1e-4;
@@ -113,7 +117,7 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   groups_ = (tile.size() + kWidth - 1) / kWidth;
   // Small blocks are quick to scan, and large ones quick to add up.
   for (block_ = 32;
-       block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 4);)
+       block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 6);)
     block_ *= 2;
   blocks_ = (size + block_ - 1) / block_;
   if (tile.size() < 4 || size < 16 * table.terms + 64 || readings > 2 * blocks_ ||
@@ -129,6 +133,9 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
     origin_ = std::clamp(0.0, *lowest, *highest);
   }
 
+  const Index chunks = (moments + kChunk - 1) / kChunk;
+  chunk_ = (moments + chunks - 1) / chunks;
+  work_.resize(table.terms + 1, kSlice);
   u_.resize(d_ + 1, block_);
   products_.resize(moments, block_);
   masks_.resize(1, block_ * kWidth);
@@ -153,6 +160,8 @@ void TileSums::sum_block(Index block) {
   const Index first = block * block_, size = rows_in(block), d = d_;
   const Index moments = length(table_->products);
   double* const in_core = masks_[0];
+  std::int64_t* const fringe = fringe_.data();
+  const bool with_response = table_->first_with_response < moments;
   Index count = 0;
   for (Index i = 0; i < size; i += step * kWidth) {
     Mask real[step], inside[step];
@@ -170,12 +179,10 @@ void TileSums::sum_block(Index block) {
     }
     unroll<step>([&](auto k) {
       const Index at = i + k * kWidth;
-      if (table_->first_with_response < moments) store(u_[d] + at, load(y_ + first + at) - origin_);
+      if (with_response) store(u_[d] + at, load(y_ + first + at) - origin_);
       store(products_[0] + at, weight_ ? load(weight_ + first + at) : splat(1.0));
       store(in_core + at, where(inside[k], splat(1.0)));
-      for (unsigned rest = bits(real[k]) & ~bits(inside[k]); rest; rest &= rest - 1) {
-        fringe_[count++] = at + lowest_bit(rest);
-      }
+      count += append_positions(fringe + count, at, bits(real[k]) & ~bits(inside[k]));
     });
   }
 
@@ -199,8 +206,8 @@ void TileSums::sum_block(Index block) {
 
 // Here a pack's lanes are queries.
 void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
-  constexpr int step = 4, chunk = 12;
-  const Index* const fringe = fringe_.data();
+  constexpr int step = 4;
+  const std::int64_t* const fringe = fringe_.data();
   double* const masks = masks_[0];
   std::fill_n(&fringe_[count], step - 1, 0);
   for (Index f = 0; f < count; f += step) {
@@ -234,11 +241,10 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
       store(totals_[group] + at, load(totals_[group] + at) + sums[k]);
     });
   };
-  const Index chunks = (moments + chunk - 1) / chunk, even = (moments + chunks - 1) / chunks;
-  for (Index from = 0; from < moments; from += even) {
-    unroll<chunk>([&](auto less) {
-      constexpr std::integral_constant<int, chunk - less> width;
-      if (width == std::min(even, moments - from)) add(width, from);
+  for (Index from = 0; from < moments; from += chunk_) {
+    unroll<kChunk>([&](auto less) {
+      constexpr std::integral_constant<int, kChunk - less> width;
+      if (width == std::min(chunk_, moments - from)) add(width, from);
     });
   }
 }
@@ -308,7 +314,6 @@ bool TileSums::solve(Index t) {
   if (t % kWidth == 0) solve_group(t / kWidth);
   coefficients_.resize(table_->terms);
   for (Index a = 0; a < table_->terms; ++a) coefficients_[a] = own(polynomials_.data(), a);
-  scanned_ = -1;
   cursor_ = 0;
   last_level_ = 0;
   return passing_ >> t % kWidth & 1;
@@ -326,71 +331,98 @@ double TileSums::mean() const {
   return origin_ + total;
 }
 
-const double* TileSums::scan(Index block, bool monotone) {
-  if (std::exchange(scanned_, block) == block) return work_[0];
-  constexpr int step = 4;
-  const Index first = block * block_, size = rows_in(block), terms = table_->terms;
-  if (work_.size() != block_ || work_.width() != terms + 1) work_.resize(terms + 1, block_);
-  for (Index i = 0; i < size; i += step * kWidth) {
-    Mask inside[step];
-    Pack value[step];
+// Writes the weights of the slice of rows from `first`. Returns their sum, and their positive sum.
+std::pair<double, double> TileSums::weigh(Index first) {
+  constexpr int step = kSlice / kWidth;
+  const Index terms = table_->terms;
+  Mask inside[step];
+  Pack value[step];
+  unroll<step>([&](auto k) {
+    inside[k] = first_lanes(rows_->size() - first - k * kWidth);
+    value[k] = splat(coefficients_[0]);
+  });
+  for (Index j = 0; j < d_; ++j) {
+    const Pack low = splat(low_[j][query_]), high = splat(high_[j][query_]);
+    const double centre = centre_[j], scale = scale_[j], slope = terms > 1 ? coefficients_[j + 1] : 0;
+    const double* const column = (*rows_)[j] + first;
+    double* const scaled = terms > d_ + 1 ? work_[j + 1] : nullptr;
     unroll<step>([&](auto k) {
-      inside[k] = first_lanes(size - i - k * kWidth);
-      value[k] = splat(coefficients_[0]);
-    });
-    for (Index j = 0; j < d_; ++j) {
-      const Pack low = splat(low_[j][query_]), high = splat(high_[j][query_]);
-      unroll<step>([&](auto k) {
-        const Pack x = load((*rows_)[j] + first + i + k * kWidth), u = (x - centre_[j]) * scale_[j];
-        inside[k] = and_at_most(and_at_most(inside[k], low, x), x, high);
-        if (terms > 1) value[k] += coefficients_[j + 1] * u;
-        if (terms > d_ + 1) store(work_[j + 1] + k * kWidth, u);
-      });
-    }
-    for (Index a = d_ + 1; a < terms; ++a) {
-      const double* const parent = work_[table_->products[a].parent];
-      const double* const column = work_[table_->products[a].column + 1];
-      unroll<step>([&](auto k) {
-        const Pack term = load(parent + k * kWidth) * load(column + k * kWidth);
-        store(work_[a] + k * kWidth, term);
-        value[k] += coefficients_[a] * term;
-      });
-    }
-    unroll<step>([&](auto k) {
-      if (weight_) value[k] *= load(weight_ + first + i + k * kWidth);
-      store(work_[0] + i + k * kWidth, where(inside[k], value[k]));
+      const Pack x = load(column + k * kWidth), u = (x - centre) * scale;
+      inside[k] = and_at_most(and_at_most(inside[k], low, x), x, high);
+      value[k] += slope * u;
+      if (scaled) store(scaled + k * kWidth, u);
     });
   }
-  running_sums(y_ + first, work_[0], size, monotone, own(before_.data(), block));
-  if (monotone && block + 1 == blocks_) work_[0][size - 1] = std::max(work_[0][size - 1], 1.0);
-  return work_[0];
+  for (Index a = d_ + 1; a < terms; ++a) {
+    const double* const parent = work_[table_->products[a].parent];
+    const double* const column = work_[table_->products[a].column + 1];
+    double* const product = work_[a];
+    const double coefficient = coefficients_[a];
+    unroll<step>([&](auto k) {
+      const Pack term = load(parent + k * kWidth) * load(column + k * kWidth);
+      store(product + k * kWidth, term);
+      value[k] += coefficient * term;
+    });
+  }
+  Pack total{}, positive{};
+  double* const out = work_[0];
+  unroll<step>([&](auto k) {
+    const Pack weight = where(inside[k], weight_ ? value[k] * load(weight_ + first + k * kWidth) : value[k]);
+    store(out + k * kWidth, weight);
+    total += weight;
+    positive += max(weight, Pack{});
+  });
+  return {simd::sum(total), simd::sum(positive)};
 }
 
 double TileSums::quantile(double level) {
-  const double target = Steps::target(level, rows_->size());
-  const Index last = blocks_ - 1;
-  for (Index block = level < std::exchange(last_level_, level) ? 0 : cursor_;; ++block) {
-    while (block < last && own(ceiling_.data(), block) < target) ++block;
-    const double* const sums = scan(block, true);
-    const Index size = rows_in(block);
-    if (block < last && sums[size - 1] < target) continue;
-    cursor_ = block;
-    Index short_of = 0;
-    for (Index i = 0; i < size; i += kWidth) {
-      short_of += popcount(bits(first_lanes(size - i)) & ~at_most(splat(target), load(sums + i)));
+  const Index size = rows_->size();
+  const double target = Steps::target(level, size);
+  Index block = level < std::exchange(last_level_, level) ? 0 : cursor_;
+  for (const double* const ceiling = &ceiling_[query_ % kWidth]; block < blocks_; ++block) {
+    if (ceiling[block * kWidth] < target) continue;
+    double before = own(before_.data(), block);
+    for (Index first = block * block_; first < block * block_ + rows_in(block); first += kSlice) {
+      const auto [total, positive] = weigh(first);
+      if (before + positive + 1e-15 >= target) {
+        const Index count = std::min(kSlice, size - first);
+        const Index found = first_crossing(y_ + first, work_[0], count, before, target);
+        if (found < count) return cursor_ = block, y_[first + found];
+      }
+      before += total;
     }
-    return y_[block * block_ + std::min(short_of, size - 1)];
   }
+  // Rounding kept the sum below the level, or it is reached only at the last row.
+  for (Index first = (size - 1) / kSlice * kSlice;; first -= kSlice) {
+    weigh(first);
+    for (Index i = kSlice - 1; i >= 0; --i) {
+      if (work_[0][i] != 0 || first + i == 0) return y_[first + i];
+    }
+  }
+}
+
+// The sum of the weights from a block's start through row `last`, or the greatest such sum.
+double TileSums::scan(Index last, bool monotone) {
+  double before = own(before_.data(), last / block_), value = 0;
+  for (Index first = last / block_ * block_; first <= last; first += kSlice) {
+    const Index count = std::min(kSlice, last + 1 - first);
+    const double total = weigh(first).first;
+    running_sums(y_ + first, work_[0], count, monotone, before);
+    value = monotone ? std::max(value, work_[0][count - 1]) : work_[0][count - 1];
+    before += total;
+  }
+  return value;
 }
 
 double TileSums::cdf(double point, bool monotone) {
   const Index last = first_not(y_, rows_->size(), [=](double y) { return y <= point; }) - 1;
   if (last < 0) return 0;
-  double value = scan(last / block_, monotone)[last % block_];
+  if (monotone && last + 1 == rows_->size()) return 1;
+  double value = scan(last, monotone);
   if (!monotone) return value;
-  for (Index block = last / block_ - 1; block >= 0 && value < 1; --block) {
-    if (own(ceiling_.data(), block) > value + 2e-13)
-      value = std::max(value, scan(block, true)[block_ - 1]);
+  for (Index block = last / block_; block > 0 && value < 1; --block) {
+    if (own(ceiling_.data(), block - 1) <= value + 2e-13) continue;
+    value = std::max(value, scan(block * block_ - 1, true));
   }
   return Steps::capped(value, rows_->size());
 }

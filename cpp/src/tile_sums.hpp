@@ -48,20 +48,20 @@ class TileSums {
   void solve_group(Index group);
   /// The current query's lane of the i-th pack.
   double own(const double* packs, Index i) const;
-  /// The running sums within a block, from the sum before it.
-  const double* scan(Index block, bool monotone);
+  std::pair<double, double> weigh(Index first);
+  double scan(Index last, bool monotone);
   Index rows_in(Index block) const;
 
   const MomentTable* table_ = nullptr;
   const Columns* rows_ = nullptr;
   const double *y_ = nullptr, *weight_ = nullptr;
-  Index d_ = 0, groups_ = 0, block_ = 0, blocks_ = 0, query_ = 0, scanned_ = -1, cursor_ = 0;
+  Index d_ = 0, groups_ = 0, chunk_ = 0, block_ = 0, blocks_ = 0, query_ = 0, cursor_ = 0;
   double origin_ = 0, heaviest_ = 1, last_level_ = 0;
   unsigned passing_ = 0;
   Vector centre_, scale_, core_low_, core_high_, least_, most_;
   Columns low_, high_, offset_;  // Per column, per query: the window's exact ends, and its centre.
   Columns u_, products_, masks_, totals_, block_sums_, work_;
-  std::vector<Index> fringe_;
+  std::vector<std::int64_t> fringe_;
   Cholesky factor_;
   Vector core_, polynomials_, gram_, coefficients_, at_query_, before_, ceiling_;
 };

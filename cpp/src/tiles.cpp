@@ -118,6 +118,15 @@ class Traversal {
     return {{node.first, middle}, {middle, node.last}};
   }
 
+  void divide(Node node, Index parts, Shape& shape, std::vector<Node>& out) const {
+    checkpoint();
+    if (parts > 1) measure(node, shape);
+    if (parts <= 1 || shape.split < 0) return out.push_back(node);
+    const auto [left, right] = halve(node, shape.split);
+    divide(left, (parts + 1) / 2, shape, out);
+    divide(right, (parts + 1) / 2, shape, out);
+  }
+
   struct Stack {
     Shape shape;
     Selection selection;
@@ -168,23 +177,19 @@ void for_each_tile(const Boxes& boxes, std::vector<Index>& queries, int sharing,
   const Traversal traversal(boxes, length(queries), sharing);
   PerWorker<Traversal::Stack> stacks(threads);
   // Each task starts from all the rows, so there are only as many as balancing the load needs.
-  std::vector<Node> tasks{{queries.data(), queries.data() + queries.size()}}, halves;
-  for (Index wanted = threads == 1 ? 1 : 8 * threads; wanted > 1; wanted /= 2) {
-    halves.assign(2 * tasks.size(), {nullptr, nullptr});
-    const int splitters = threads_worth(10.0 * length(queries), threads);
-    parallel_for(length(tasks), splitters, [&](Index task, int worker) {
-      auto& shape = stacks[worker].shape;
-      traversal.measure(tasks[task], shape);
-      if (shape.split < 0) {
-        halves[2 * task] = tasks[task];
-      } else {
-        std::tie(halves[2 * task], halves[2 * task + 1]) =
-            traversal.halve(tasks[task], shape.split);
-      }
+  // The last halvings are shared out, which also wakes the threads while there is work to do.
+  constexpr Index kTasksPerThread = 8;
+  std::vector<Node> tasks{{queries.data(), queries.data() + queries.size()}};
+  if (threads > 1) {
+    const Node all = tasks[0];
+    std::vector<Node> branches;
+    traversal.divide(all, threads, stacks[0].shape, branches);
+    std::vector<std::vector<Node>> twigs(branches.size());
+    parallel_for(length(branches), threads, [&](Index branch, int worker) {
+      traversal.divide(branches[branch], kTasksPerThread, stacks[worker].shape, twigs[branch]);
     });
     tasks.clear();
-    std::copy_if(halves.begin(), halves.end(), std::back_inserter(tasks),
-                 [](Node node) { return node.size() > 0; });
+    for (const auto& part : twigs) tasks.insert(tasks.end(), part.begin(), part.end());
   }
   parallel_for(length(tasks), threads, [&](Index task, int worker) {
     traversal.descend(tasks[task], &rows.columns(), 1.0, 0, stacks[worker], worker, visit);
