@@ -34,8 +34,7 @@ Index Selection::mark(const Columns& from, const std::vector<Slab>& slabs) {
       if (slab.cuts) cuts[count++] = {from[next], slab.centre, slab.reach, slab.period};
     }
     for (Index p = 0; p < packs; p += step) {
-      Mask inside[step];
-      unroll<step>([&](auto k) { inside[k] = first_lanes(kWidth); });
+      Pack excess[step] = {};
       for (Index c = 0; c < count; ++c) {
         const Cut cut = cuts[c];
         Pack gap[step];
@@ -43,12 +42,12 @@ Index Selection::mark(const Columns& from, const std::vector<Slab>& slabs) {
             [&](auto k) { gap[k] = abs(load(cut.column + (p + k) * kWidth) - cut.centre); });
         if (cut.period > 0)
           unroll<step>([&](auto k) { gap[k] = min(gap[k], cut.period - gap[k]); });
-        unroll<step>([&](auto k) { inside[k] = and_at_most(inside[k], gap[k], splat(cut.reach)); });
+        unroll<step>([&](auto k) { excess[k] = max(excess[k], gap[k] - cut.reach); });
       }
       if (pass == 0) {
-        unroll<step>([&](auto k) { masks[p + k] = bits(inside[k]); });
+        unroll<step>([&](auto k) { masks[p + k] = at_most(excess[k], Pack{}); });
       } else {
-        unroll<step>([&](auto k) { masks[p + k] &= bits(inside[k]); });
+        unroll<step>([&](auto k) { masks[p + k] &= at_most(excess[k], Pack{}); });
       }
     }
   }

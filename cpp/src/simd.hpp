@@ -273,6 +273,26 @@ inline Pack where(Mask mask, Pack a) { return mask ? a : 0.0; }
 CONDIST_INLINE unsigned bits(Mask mask) { return at_most(splat(1.0), where(mask, splat(1.0))); }
 #endif
 
+// Tests many intervals with one comparison, since comparisons are slower than arithmetic. `strays`
+// starts as zero and gains set bits in each lane whose x lies outside [low, high].
+#if CONDIST_PACK_BYTES
+CONDIST_INLINE Pack add_strays(Pack strays, Pack x, Pack low, Pack high) {
+  return Pack(Bits(strays) | (Bits(min(high, max(low, x))) ^ Bits(x)));
+}
+CONDIST_INLINE Mask without_strays(Mask mask, Pack strays) {
+#if CONDIST_PACK_BYTES == 64
+  return _mm512_mask_testn_epi64_mask(mask, __m512i(strays), __m512i(strays));
+#else
+  return mask & (Bits(strays) == 0);
+#endif
+}
+#else
+inline Pack add_strays(Pack strays, Pack x, Pack low, Pack high) {
+  return strays + (x < low || x > high);
+}
+inline Mask without_strays(Mask mask, Pack strays) { return mask && strays == 0; }
+#endif
+
 #if CONDIST_PACK_BYTES
 CONDIST_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 

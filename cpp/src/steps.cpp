@@ -22,7 +22,8 @@ void running_sums(const double* values, double* weight, Index size, bool monoton
   }
 }
 
-Index first_crossing(const double* values, const double* weight, Index size, double start, double target) {
+Index first_crossing(const double* values, const double* weight, Index size, double start,
+                     double target) {
   // Without an early exit the loop has no branch to mispredict; it suits a few packs.
   Pack total = splat(start);
   unsigned crossed = 0;

@@ -20,8 +20,10 @@ Index first_not(const double* values, Index size, Before before) {
 /// maximum and 0, taken after each run of tied values is summed.
 void running_sums(const double* values, double* weight, Index size, bool monotone, double start);
 
-/// Among at most 32 rows, the first position at which those sums are complete and reach `target`, or at least `size`.
-Index first_crossing(const double* values, const double* weight, Index size, double start, double target);
+/// Among at most 32 rows, the first position at which those sums are complete and reach `target`,
+/// or at least `size`.
+Index first_crossing(const double* values, const double* weight, Index size, double start,
+                     double target);
 
 class Steps {
  public:

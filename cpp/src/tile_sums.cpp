@@ -161,11 +161,15 @@ void TileSums::sum_block(Index block) {
   const Index moments = length(table_->products);
   double* const in_core = masks_[0];
   std::int64_t* const fringe = fringe_.data();
+  // An empty interval has its ends crossed, and would pass its upper end.
+  const bool can_share =
+      std::equal(core_low_.begin(), core_low_.end(), core_high_.begin(), std::less_equal<>());
   const bool with_response = table_->first_with_response < moments;
   Index count = 0;
   for (Index i = 0; i < size; i += step * kWidth) {
-    Mask real[step], inside[step];
-    unroll<step>([&](auto k) { inside[k] = real[k] = first_lanes(size - i - k * kWidth); });
+    Mask real[step];
+    Pack strays[step] = {};
+    unroll<step>([&](auto k) { real[k] = first_lanes(size - i - k * kWidth); });
     for (Index j = 0; j < d; ++j) {
       const Pack low = splat(core_low_[j]), high = splat(core_high_[j]);
       const double centre = centre_[j], scale = scale_[j];
@@ -173,7 +177,7 @@ void TileSums::sum_block(Index block) {
       double* const to = u_[j] + i;
       unroll<step>([&](auto k) {
         const Pack x = load(from + k * kWidth);
-        inside[k] = and_at_most(and_at_most(inside[k], low, x), x, high);
+        strays[k] = add_strays(strays[k], x, low, high);
         store(to + k * kWidth, where(real[k], (x - centre) * scale));
       });
     }
@@ -181,8 +185,9 @@ void TileSums::sum_block(Index block) {
       const Index at = i + k * kWidth;
       if (with_response) store(u_[d] + at, load(y_ + first + at) - origin_);
       store(products_[0] + at, weight_ ? load(weight_ + first + at) : splat(1.0));
-      store(in_core + at, where(inside[k], splat(1.0)));
-      count += append_positions(fringe + count, at, bits(real[k]) & ~bits(inside[k]));
+      const Mask inside = can_share ? without_strays(real[k], strays[k]) : first_lanes(0);
+      store(in_core + at, where(inside, splat(1.0)));
+      count += append_positions(fringe + count, at, bits(real[k]) & ~bits(inside));
     });
   }
 
@@ -211,17 +216,19 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
   double* const masks = masks_[0];
   std::fill_n(&fringe_[count], step - 1, 0);
   for (Index f = 0; f < count; f += step) {
-    Mask inside[step];
-    unroll<step>([&](auto k) { inside[k] = first_lanes(kWidth); });
+    Pack strays[step] = {};
     for (Index j = 0; j < d_; ++j) {
       const Pack low = load(low_[j] + group * kWidth), high = load(high_[j] + group * kWidth);
       const double* const column = (*rows_)[j] + first;
       unroll<step>([&](auto k) {
         const Pack x = splat(column[fringe[f + k]]);
-        inside[k] = and_at_most(and_at_most(inside[k], low, x), x, high);
+        strays[k] = add_strays(strays[k], x, low, high);
       });
     }
-    unroll<step>([&](auto k) { store(masks + (f + k) * kWidth, where(inside[k], splat(1.0))); });
+    unroll<step>([&](auto k) {
+      store(masks + (f + k) * kWidth,
+            where(without_strays(first_lanes(kWidth), strays[k]), splat(1.0)));
+    });
   }
 
   const Index moments = length(table_->products);
@@ -335,20 +342,17 @@ double TileSums::mean() const {
 std::pair<double, double> TileSums::weigh(Index first) {
   constexpr int step = kSlice / kWidth;
   const Index terms = table_->terms;
-  Mask inside[step];
-  Pack value[step];
-  unroll<step>([&](auto k) {
-    inside[k] = first_lanes(rows_->size() - first - k * kWidth);
-    value[k] = splat(coefficients_[0]);
-  });
+  Pack value[step], strays[step] = {};
+  unroll<step>([&](auto k) { value[k] = splat(coefficients_[0]); });
   for (Index j = 0; j < d_; ++j) {
     const Pack low = splat(low_[j][query_]), high = splat(high_[j][query_]);
-    const double centre = centre_[j], scale = scale_[j], slope = terms > 1 ? coefficients_[j + 1] : 0;
+    const double centre = centre_[j], scale = scale_[j],
+                 slope = terms > 1 ? coefficients_[j + 1] : 0;
     const double* const column = (*rows_)[j] + first;
     double* const scaled = terms > d_ + 1 ? work_[j + 1] : nullptr;
     unroll<step>([&](auto k) {
       const Pack x = load(column + k * kWidth), u = (x - centre) * scale;
-      inside[k] = and_at_most(and_at_most(inside[k], low, x), x, high);
+      strays[k] = add_strays(strays[k], x, low, high);
       value[k] += slope * u;
       if (scaled) store(scaled + k * kWidth, u);
     });
@@ -367,7 +371,9 @@ std::pair<double, double> TileSums::weigh(Index first) {
   Pack total{}, positive{};
   double* const out = work_[0];
   unroll<step>([&](auto k) {
-    const Pack weight = where(inside[k], weight_ ? value[k] * load(weight_ + first + k * kWidth) : value[k]);
+    const Mask real = first_lanes(rows_->size() - first - k * kWidth);
+    const Pack weight = where(without_strays(real, strays[k]),
+                              weight_ ? value[k] * load(weight_ + first + k * kWidth) : value[k]);
     store(out + k * kWidth, weight);
     total += weight;
     positive += max(weight, Pack{});
