@@ -22,8 +22,10 @@ WHOLE = "whole method"
 
 
 def without(part: str, table: Table, folds: int) -> Scores:
+    recipe = Recipe() if part == WHOLE else replace(Recipe(), **{part: False})
+
     class Ablated(DistributionRegressor):
-        _recipe = Recipe() if part == WHOLE else replace(Recipe(), **{part: False})
+        _recipe = recipe
 
     return evaluate(Ablated, islice(table.splits(), folds))
 

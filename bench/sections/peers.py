@@ -60,6 +60,12 @@ def select_np(train: np.ndarray, test: np.ndarray) -> Selection:
     return f"R np {release}, `npcdensbw`", float(seconds), np.array(density, float)
 
 
+def log_likelihood(density: np.ndarray) -> str:
+    usable = density > 0
+    mean = f"{np.log(density[usable]).mean():.3f}"
+    return mean if usable.all() else f"{mean}, without {np.sum(~usable)} rows given 0 or NaN"
+
+
 def bandwidths(page: Page, n: int) -> str:
     x, y, _ = sample(2 * n, 0, 2)
     train, test = np.split(np.column_stack([y, x]), 2)
@@ -69,7 +75,7 @@ def bandwidths(page: Page, n: int) -> str:
     with page.attempt("R np"):
         found.append(select_np(train, test))
     rows = [
-        [name, duration(seconds), times(seconds / found[0][1]), f"{np.log(density).mean():.3f}"]
+        [name, duration(seconds), times(seconds / found[0][1]), log_likelihood(density)]
         for name, seconds, density in found
     ]
     header = [f"{n:,} rows, 2 covariates, one thread", "Time", "Over ours"]

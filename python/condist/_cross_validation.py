@@ -113,9 +113,11 @@ class LeaveOneOut:
         # In units of the spread; the floor keeps a wild outlier from steering the search.
         spreads = zip(self.scales.spread.tolist(), widths, strict=True)
         unit = math.prod((scale or width) / width for scale, width in spreads if width)
-        losses = -np.log((kernels + TAIL_SHARES[:, None] * (tail - kernels)) * unit + 1e-12)
+        # A sample with no stray response does not show that strays are rarer than a few in it.
+        shares = np.maximum(TAIL_SHARES, min(4 / self.size, TAIL_SHARES[-1]))
+        losses = -np.log((kernels + shares[:, None] * (tail - kernels)) * unit + 1e-12)
         best = int(np.argmin((losses * self.weight).sum(axis=1)))
-        return losses[best], supported, float(TAIL_SHARES[best])
+        return losses[best], supported, float(shares[best])
 
     def _crps(
         self, rows: core.Rows, queries: Floats, options: core.LpOptions, windows: Windows

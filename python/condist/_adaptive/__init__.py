@@ -1,4 +1,5 @@
 """The method behind `DistributionRegressor`; docs/method.md describes it.
 
-Constants without a stated source were chosen on validation rows of the tables in bench/accuracy.py.
+Constants without a stated source were chosen on the tables of bench/accuracy.py: on validation rows
+of the main set, and on the public set.
 """

@@ -148,13 +148,13 @@ class _Learner:
 
     def fit_location(self) -> None:
         recipe, n = self.recipe, self.n
-        self.line = line = location.first_member(
+        line = location.first_member(
             self.coordinates, n, stretched=recipe.column_warp, on_trend=recipe.trend
         )
         count, members = min(n, _BLENDING_ROWS), []
         errors, nearest = self.left_out([], self.trend, self.weight, self.own, count)
         if n >= _LEAST_ROWS and self.profiles:
-            self.line = line = self.train(line, location.STEPS)
+            line = self.train(line, location.STEPS)
             errors, nearest = self.left_out([line], self.trend, self.weight, self.own, count)
             trend_error, line_error = np.abs(errors).mean(axis=(1, 2))
             # Where a local line adds nothing to the trend, the costlier fits need little training.

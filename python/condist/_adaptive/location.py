@@ -29,15 +29,13 @@ def first_member(coordinates: Coordinates, rows: int, *, stretched: bool, on_tre
     return Member(used, linear, 0, neighbours, on_trend, False, scales[order], 3.0, 0.02, ridge)
 
 
-def _ranked(line: Member) -> tuple[Indices, int]:
-    """The line's coordinates that still matter, by scale, and how many of them have slopes."""
-    scales, has_slope = line.scales, np.arange(len(line.scales)) < line.linear
-    order = np.lexsort([-scales.round(9), ~has_slope])
-    return order, line.linear
+def _by_scale(line: Member) -> Indices:
+    """The order of the line's coordinates by falling scale, with those that have slopes first."""
+    return np.lexsort([-line.scales.round(9), np.arange(len(line.scales)) >= line.linear])
 
 
 def quadratic_from(line: Member, count: int) -> Member:
-    order, linear = _ranked(line)
+    order, linear = _by_scale(line), line.linear
     curved = min(linear, _MAX_CURVED)
     ridge = np.append(line.ridge[order[:linear]], np.full(curved * (curved + 1) // 2, 4.0))
     used, neighbours = line.coordinates[order] % count, line.neighbours * 3 // 2
@@ -48,7 +46,7 @@ def quadratic_from(line: Member, count: int) -> Member:
 
 
 def kriging_from(line: Member, noise: float) -> Member:
-    order, linear = _ranked(line)
+    order, linear = _by_scale(line), line.linear
     scales = 0.7 * line.scales[order] / np.linalg.norm(line.scales)
     nugget, ridge = 0.3 * noise + 1e-7, np.full(linear, 100.0)
     # With the row left out and the query, these fill whole vector registers.
