@@ -7,7 +7,7 @@ from pathlib import Path
 
 import report
 
-SECTIONS = ["functions", "peers", "forest", "latency", "scaling", "methods", "cpp"]
+SECTIONS = ["functions", "peers", "forest", "latency", "scaling", "methods", "limits", "cpp"]
 
 
 def main() -> None:

@@ -62,13 +62,19 @@ def select_np(train: np.ndarray, test: np.ndarray) -> Selection:
 
 def log_likelihood(density: np.ndarray) -> str:
     usable = density > 0
+    if not usable.any():
+        return "none: its search failed"
     mean = f"{np.log(density[usable]).mean():.3f}"
     return mean if usable.all() else f"{mean}, without {np.sum(~usable)} rows given 0 or NaN"
 
 
 def bandwidths(page: Page, n: int) -> str:
     x, y, _ = sample(2 * n, 0, 2)
-    train, test = np.split(np.column_stack([y, x]), 2)
+    first, second = np.split(np.column_stack([y, x]), 2)
+    return f"{selections(page, first, second)}\n\n{selections(page, second, first)}"
+
+
+def selections(page: Page, train: np.ndarray, test: np.ndarray) -> str:
     found = [select_condist(train, test)]
     with page.attempt("statsmodels"):
         found.append(isolated(partial(select_statsmodels, train, test), LIMIT))
@@ -78,7 +84,7 @@ def bandwidths(page: Page, n: int) -> str:
         [name, duration(seconds), times(seconds / found[0][1]), log_likelihood(density)]
         for name, seconds, density in found
     ]
-    header = [f"{n:,} rows, 2 covariates, one thread", "Time", "Over ours"]
+    header = [f"{len(train):,} rows, 2 covariates, one thread", "Time", "Over ours"]
     return table([*header, "Held-out log-likelihood"], rows)
 
 
