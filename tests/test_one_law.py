@@ -171,8 +171,8 @@ def test_hdr_holds_its_mass_where_the_density_is_highest(case, level):
     region = case.law.hdr(level)
     mass = sum(case.mass_within(*ends) for ends in region)
     needs_atoms = case.discrete or case.whole or level < case.atoms.sum()
-    # A region takes an atom whole, and so too a level stretch of a box kernel's density.
-    excess = needs_atoms * case.heaviest + 3e-3 * (case.kernel == "box")
+    # A region takes an atom whole.
+    excess = needs_atoms * case.heaviest
     # A wide region of whole numbers is rounded outwards at each end.
     excess *= 2 * len(region) if case.whole else 1
     # The table can misplace half a cell at each end.

@@ -65,6 +65,8 @@ void Regions::tabulate_density() {
     if (law_->jumps_at(to) || i + 1 == count) add(to, to - nudge);
   }
   if (count == 1) add(knots_[0], knots_[0]);
+  // A slight tilt lets a region end part-way along a level stretch, as a box kernel makes.
+  for (Index i = 0; i < length(heights_); ++i) heights_[i] *= 1 + 1e-5 * i / length(heights_);
 }
 
 double Regions::mode() const {
