@@ -66,7 +66,12 @@ void Regions::tabulate_density() {
   }
   if (count == 1) add(knots_[0], knots_[0]);
   // A slight tilt lets a region end part-way along a level stretch, as a box kernel makes.
-  for (Index i = 0; i < length(heights_); ++i) heights_[i] *= 1 + 1e-5 * i / length(heights_);
+  bool follows_level = false;
+  for (Index i = 0, size = length(heights_); i < size; ++i) {
+    const bool level =
+        i + 1 < size && std::abs(heights_[i + 1] - heights_[i]) < 1e-12 * heights_[i];
+    if (std::exchange(follows_level, level) || level) heights_[i] *= 1 + 1e-5 * i / size;
+  }
 }
 
 double Regions::mode() const {
