@@ -13,8 +13,8 @@ import report
 from scipy import stats
 
 import condist
-from condist import _bands
-from condist._central import within
+from condist._distribution import bands as _bands
+from condist._distribution.circle import within
 
 ESTIMATORS = ["DistributionRegressor", "LocalPolynomialCDF", "KernelConditionalDensity"]
 LEVELS = np.array([0.1, 0.5, 0.9])

@@ -11,7 +11,7 @@ from scores import DRAWS, LEVELS, crps, energy
 from tables import Table
 
 from condist import Distribution, DistributionRegressor
-from condist._config import thread_count
+from condist._base.config import thread_count
 
 INTERVALS = (0.5, 0.9, 0.98)
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from condist._config import thread_count
-from condist._native import core
+from condist._base.config import thread_count
+from condist._base.native import core
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 import condist
-from condist._native import available_instruction_sets, core
+from condist._base.native import available_instruction_sets, core
 
 
 def loaded_instruction_set():

@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from condist._columns import read_response, read_table
+from condist._input.columns import read_response, read_table
 
 NAN = np.nan
 NOON = datetime(2024, 3, 1, 12, 0, 0, 123000)

@@ -9,8 +9,8 @@ from models import every_estimator, make, quantiles, run_python, wave
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from condist import _config
-from condist._native import core
+from condist._base import config as _config
+from condist._base.native import core
 
 needs_openmp = pytest.mark.skipif(not core.openmp_threads(), reason="built without OpenMP")
 
@@ -73,7 +73,7 @@ def test_no_thread_starts_under_a_limit_of_one():
         import os, joblib
         from threadpoolctl import threadpool_limits
         from models import ESTIMATORS, make, quantiles, wave
-        from condist import _config
+        from condist._base import config as _config
         X, y = wave(300, 2)
         def started(n_jobs=None):
             before = len(os.listdir("/proc/self/task"))
@@ -103,7 +103,7 @@ def test_the_default_is_the_lesser_of_quota_and_limit(quota, cores, limit, expec
 def test_joblib_workers_split_the_cores():
     script = """
         import os, joblib
-        from condist._config import thread_count
+        from condist._base.config import thread_count
         os.environ.pop("OMP_NUM_THREADS", None)
         counts = joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2))
         print(sum(counts), max(joblib.cpu_count(), 2))

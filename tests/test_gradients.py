@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condist._adaptive.location import _Parameters
-from condist._adaptive.members import Member
-from condist._native import core
-from condist._response import Axis
+from condist._base.native import core
+from condist._input.response import Axis
+from condist._regressor.location import _Parameters
+from condist._regressor.members import Member
 
 ROWS, QUERIES, D = 150, 13, 4
 # Slopes, curved coordinates, and whether it is kriging.
@@ -52,7 +52,7 @@ def location_problem(kind, outputs, full):
         matrix = np.diag(matrix) + 0.2 * rng.normal(size=(D, D))
     ridge = rng.uniform(0.3, 2, linear + curved * (curved + 1) // 2)
     start = Member(np.arange(D), linear, curved, 30, False, kriging, matrix, 1.5, 0.1, ridge)
-    cloud, rows = core.Cloud(points, weight, values, matrix, 1), np.arange(QUERIES)
+    cloud, rows = core.NeighbourIndex(points, weight, values, matrix, 1), np.arange(QUERIES)
     # Every other query leaves part of its weight behind, as a tied row does.
     own = rows, weight[rows] / (1 + rows % 2), values[rows] + 0.2 * (rows % 2)[:, None]
     importance = rng.uniform(0.5, 2, QUERIES)
@@ -112,7 +112,7 @@ def test_shape_gradient(axes, derived, atoms):
     values[values[..., 3] == 1, 0] = 1.0
     scales, transports = rng.uniform(0.5, 1.5, D), rng.uniform(0.1, 0.5, (q, 3))
     pool, asked = values[:ROWS].reshape(ROWS, -1), values[ROWS:]
-    cloud = core.Cloud(points[:ROWS], rng.uniform(0.5, 2, ROWS), pool, scales, 1)
+    cloud = core.NeighbourIndex(points[:ROWS], rng.uniform(0.5, 2, ROWS), pool, scales, 1)
     directions = rng.normal(size=(QUERIES, q + axes.count(CIRCLE)))
     queries = points[ROWS:], asked[..., 1:3].reshape(QUERIES, -1), asked[..., 0]
     importance = rng.uniform(0.5, 2, QUERIES)
@@ -143,7 +143,7 @@ def test_neighbours_match_brute_force(n, d, wanted, full, layout):
     points = single(points.round() if layout == "tied" else points)
     points, queries = points[:n], np.vstack([points[n:], points[:3], np.full(d, 30.0)])
     matrix = rng.normal(size=(d, d)) if full else rng.uniform(0.1, 2, d)
-    cloud = core.Cloud(points, np.ones(n), np.zeros((n, 4)), matrix, 1)
+    cloud = core.NeighbourIndex(points, np.ones(n), np.zeros((n, 4)), matrix, 1)
     transports = [core.Transport(0, 0, 0, LINE.native())]
     shape = core.LocalShape(core.Metric(matrix, 1.0, 0.0), wanted, transports)
     rows, weights = core.ShapeModel(cloud, shape, [], np.zeros(n)).weights(queries, 1)

@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 
-from condist._native import available_instruction_sets
+from condist._base.native import available_instruction_sets
 
 
 def run(code, **environment):

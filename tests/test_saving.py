@@ -2,19 +2,22 @@
 
 import copy
 import io
+import multiprocessing
 import pickle
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
-from fixtures.make_fixture import NAMES, answers
+from fixtures.make_fixture import answers, reopened_answers
 from models import ESTIMATORS, every_estimator, make, quantiles, run_python, wave
 from numpy.testing import assert_allclose, assert_array_equal
 
 from condist import _saving
-from condist._native import available_instruction_sets
+from condist._base.native import available_instruction_sets
 
+FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = wave(150, 3)
 X[:, 2] = X[:, 2].round()
 
@@ -146,10 +149,13 @@ def test_an_inconsistent_state_is_refused(model, damage):
     assert_array_equal(quantiles(reopen(model, state), X), quantiles(model, X))
 
 
-def test_models_saved_in_format_1_give_their_stored_answers():
-    cases = pickle.loads((Path(__file__).parent / "fixtures" / "format_1.pickle").read_bytes())
-    assert {type(case["model"]).__name__ for case in cases} == set(NAMES)
-    for case in cases:
-        found = answers(case["model"], *case["arguments"])
-        for name, expected in case["answers"].items():
-            assert_allclose(found[name], expected, rtol=1e-6, atol=1e-9, err_msg=name)
+@pytest.mark.parametrize("version", range(1, _saving.FORMAT_VERSION + 1))
+def test_every_released_format_opens_in_a_new_process(version):
+    cases = pickle.loads((FIXTURES / f"format_{version}.pickle").read_bytes())
+    # Each case gets a process that has never imported condist.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["sklearn.base", "scipy.optimize", "pytest"])
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as processes:
+        for name, found in zip(cases, processes.map(reopened_answers, cases.values()), strict=True):
+            for answer, expected in cases[name]["answers"].items():
+                assert_allclose(found[answer], expected, 1e-6, 1e-9, err_msg=f"{name}: {answer}")

@@ -12,7 +12,7 @@ from scores import geometric_mean
 from tables import folder_tables, smallest
 from timing import race
 
-from condist._config import thread_count
+from condist._base.config import thread_count
 
 
 def run(page: Page, options: Namespace) -> None:

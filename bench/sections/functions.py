@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from timing import Call, race
 
 import condist
-from condist._config import thread_count
-from condist._native import available_instruction_sets, core
+from condist._base.config import thread_count
+from condist._base.native import available_instruction_sets, core
 
 BUDGET, PAUSE = 0.4, 0.05
 

@@ -13,7 +13,7 @@ from samples import DECILES, ESTIMATORS, containers, sample
 from timing import race, timed
 
 import condist
-from condist._config import thread_count
+from condist._base.config import thread_count
 
 COMMAND = "performance.py latency"
 COLUMNS = dict(zip(ESTIMATORS, (8, 2, 2), strict=True))

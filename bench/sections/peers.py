@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from timing import race, timed
 
 import condist
-from condist._config import thread_count
+from condist._base.config import thread_count
 
 COMMAND = "performance.py peers"
 LIMIT = 150

@@ -9,28 +9,28 @@ void bind_laws(py::module_& module) {
       .def(py::init<double, double, double, double, double, bool>(), "period"_a, "low"_a, "high"_a,
            "inner_low"_a, "inner_high"_a, "whole"_a);
 
-  py::enum_<Reading>(module, "Reading")
-      .value("cdf", Reading::cdf)
-      .value("ccdf", Reading::ccdf)
-      .value("pdf", Reading::pdf)
-      .value("logpdf", Reading::logpdf)
-      .value("pmf", Reading::pmf)
-      .value("log_likelihood", Reading::log_likelihood)
-      .value("icdf", Reading::icdf)
-      .value("draw", Reading::draw)
-      .value("crps", Reading::crps)
-      .value("hdr_level", Reading::hdr_level)
-      .value("mean", Reading::mean)
-      .value("variance", Reading::variance)
-      .value("mode", Reading::mode)
-      .value("effective_size", Reading::effective_size)
-      .value("supported", Reading::supported);
-  py::enum_<JointReading>(module, "JointReading")
-      .value("logpdf", JointReading::logpdf)
-      .value("log_pmf", JointReading::log_pmf)
-      .value("log_likelihood", JointReading::log_likelihood)
-      .value("from_uniform", JointReading::from_uniform)
-      .value("to_uniform", JointReading::to_uniform);
+  py::enum_<Quantity>(module, "Quantity")
+      .value("cdf", Quantity::cdf)
+      .value("ccdf", Quantity::ccdf)
+      .value("pdf", Quantity::pdf)
+      .value("logpdf", Quantity::logpdf)
+      .value("pmf", Quantity::pmf)
+      .value("log_likelihood", Quantity::log_likelihood)
+      .value("icdf", Quantity::icdf)
+      .value("draw", Quantity::draw)
+      .value("crps", Quantity::crps)
+      .value("hdr_level", Quantity::hdr_level)
+      .value("mean", Quantity::mean)
+      .value("variance", Quantity::variance)
+      .value("mode", Quantity::mode)
+      .value("effective_size", Quantity::effective_size)
+      .value("supported", Quantity::supported);
+  py::enum_<JointQuantity>(module, "JointQuantity")
+      .value("logpdf", JointQuantity::logpdf)
+      .value("log_pmf", JointQuantity::log_pmf)
+      .value("log_likelihood", JointQuantity::log_likelihood)
+      .value("from_uniform", JointQuantity::from_uniform)
+      .value("to_uniform", JointQuantity::to_uniform);
 
   py::class_<LeftOut>(module, "LeftOut").def(py::init([](const Array& number, const Array& share) {
     return LeftOut{copy(number), copy(share)};
@@ -52,26 +52,26 @@ void bind_laws(py::module_& module) {
       .def(py::init<std::shared_ptr<LawSource>, std::vector<Axis>, Kernel, Index>(),
            "source"_a.none(false), "axes"_a, "kernel"_a, "budget"_a)
       .def("read",
-           [](const Laws& laws, const Indices& chosen, Index coordinate, Reading reading,
+           [](const Laws& laws, const Indices& chosen, Index coordinate, Quantity quantity,
               const Array& arguments, int threads) {
              const Matrix at = matrix(arguments);
              const auto which = span(chosen);
              // Draws overwrite their uniforms, which halves the memory of a large sample.
-             const bool in_place = reading == Reading::draw && at.rows == which.size();
+             const bool in_place = quantity == Quantity::draw && at.rows == which.size();
              Array out = in_place ? arguments : Array({which.size(), at.cols});
              double* const data = out.mutable_data();
-             unlocked([&] { read(laws, which, coordinate, reading, at, threads, data); });
+             unlocked([&] { read(laws, which, coordinate, quantity, at, threads, data); });
              return out;
            })
       .def("read_joint",
-           [](const Laws& laws, const Indices& chosen, JointReading reading, const Array& points,
+           [](const Laws& laws, const Indices& chosen, JointQuantity quantity, const Array& points,
               int threads) {
              const Matrix at = matrix(points);
              const auto which = span(chosen);
-             const bool maps = reading >= JointReading::from_uniform;
+             const bool maps = quantity >= JointQuantity::from_uniform;
              Array out({which.size(), maps ? at.cols : at.cols / length(laws.axes())});
              double* const data = out.mutable_data();
-             unlocked([&] { read_joint(laws, which, reading, at, threads, data); });
+             unlocked([&] { read_joint(laws, which, quantity, at, threads, data); });
              return out;
            })
       .def("marginal_crps",

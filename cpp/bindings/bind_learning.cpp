@@ -74,44 +74,47 @@ void bind_location(py::module_& module) {
         return LocalRegression{metric, neighbours, linear, curved, copy(ridge), kriging};
       }))
       .def("predict",
-           [](const LocalRegression& fit, const Cloud& cloud, const Array& queries, int threads) {
+           [](const LocalRegression& fit, const NeighbourIndex& index, const Array& queries,
+              int threads) {
              const Matrix at = matrix(queries);
-             return filled(at.rows, cloud.values() + 2, [&](double* out) {
-               predict_location(cloud, fit, at, {}, threads, out);
+             return filled(at.rows, index.values() + 2, [&](double* out) {
+               predict_location(index, fit, at, {}, threads, out);
              });
            })
       .def("leave_one_out",
-           [](const LocalRegression& fit, const Cloud& cloud, const Array& queries,
+           [](const LocalRegression& fit, const NeighbourIndex& index, const Array& queries,
               const Indices& row, const Array& weight, const Array& values, int threads) {
              const Matrix at = matrix(queries);
              const OwnRows own{span(row), span(weight), matrix(values)};
-             return filled(at.rows, cloud.values() + 2, [&](double* out) {
-               predict_location(cloud, fit, at, own, threads, out);
+             return filled(at.rows, index.values() + 2, [&](double* out) {
+               predict_location(index, fit, at, own, threads, out);
              });
            })
-      .def("gradient", [](const LocalRegression& fit, const Cloud& cloud, const Array& queries,
-                          const Indices& row, const Array& weight, const Array& values,
-                          const Array& importance, double softness, int threads) {
-        const Matrix at = matrix(queries);
-        const OwnRows own{span(row), span(weight), matrix(values)};
-        const auto counts = span(importance);
-        return as_tuple(unlocked(
-            [&] { return location_gradient(cloud, fit, at, own, counts, softness, threads); }));
-      });
+      .def("gradient",
+           [](const LocalRegression& fit, const NeighbourIndex& index, const Array& queries,
+              const Indices& row, const Array& weight, const Array& values, const Array& importance,
+              double softness, int threads) {
+             const Matrix at = matrix(queries);
+             const OwnRows own{span(row), span(weight), matrix(values)};
+             const auto counts = span(importance);
+             return as_tuple(unlocked([&] {
+               return location_gradient(index, fit, at, own, counts, softness, threads);
+             }));
+           });
 }
 
 void bind_shape(py::module_& module) {
   py::class_<Transport>(module, "Transport").def(py::init<double, double, double, Axis>());
   py::class_<LocalShape>(module, "LocalShape")
       .def(py::init<Metric, Index, std::vector<Transport>>())
-      .def("gradient", [](const LocalShape& shape, const Cloud& cloud, const Array& queries,
-                          const Array& places, const Array& truth, const Array& directions,
-                          const Array& importance, int threads) {
+      .def("gradient", [](const LocalShape& shape, const NeighbourIndex& index,
+                          const Array& queries, const Array& places, const Array& truth,
+                          const Array& directions, const Array& importance, int threads) {
         const Matrix at = matrix(queries), where = matrix(places), y = matrix(truth);
         const Matrix along = matrix(directions);
         const auto counts = span(importance);
         return as_tuple(unlocked(
-            [&] { return shape_gradient(cloud, shape, at, where, y, along, counts, threads); }));
+            [&] { return shape_gradient(index, shape, at, where, y, along, counts, threads); }));
       });
   py::class_<Unwarp>(module, "Unwarp")
       .def(py::init([](double first, double step, const Array& table, const Axis& axis,
@@ -119,11 +122,11 @@ void bind_shape(py::module_& module) {
         return Unwarp{first, step, copy(table), axis, least_width, spread};
       }));
   py::class_<ShapeModel, std::shared_ptr<ShapeModel>>(module, "ShapeModel")
-      .def(py::init([](std::shared_ptr<Cloud> cloud, const LocalShape& shape,
+      .def(py::init([](std::shared_ptr<NeighbourIndex> index, const LocalShape& shape,
                        const std::vector<Unwarp>& unwarps, const Array& responses) {
-             return ShapeModel{std::move(cloud), shape, unwarps, copy(responses)};
+             return ShapeModel{std::move(index), shape, unwarps, copy(responses)};
            }),
-           "cloud"_a.none(false), "shape"_a, "unwarps"_a, "responses"_a)
+           "index"_a.none(false), "shape"_a, "unwarps"_a, "responses"_a)
       .def("laws",
            [](std::shared_ptr<ShapeModel> model, const Array& queries, const Array& places,
               const Array& doubts, const std::optional<Indices>& starts, double smoothness,
@@ -134,7 +137,7 @@ void bind_shape(py::module_& module) {
            })
       .def("weights", [](const ShapeModel& model, const Array& queries, int threads) {
         const Matrix at = matrix(queries);
-        const Index width = std::min(model.shape.neighbours, model.cloud->size());
+        const Index width = std::min(model.shape.neighbours, model.index->size());
         Indices rows({at.rows, width});
         Index* const found = rows.mutable_data();
         const Array weights = filled(
@@ -151,13 +154,14 @@ void bind_learning(py::module_& module) {
              return Metric{copy(matrix), decay, spike, derived};
            }),
            "matrix"_a, "decay"_a, "spike"_a, "derived"_a = 0);
-  py::class_<Cloud, std::shared_ptr<Cloud>>(module, "Cloud")
+  py::class_<NeighbourIndex, std::shared_ptr<NeighbourIndex>>(module, "NeighbourIndex")
       .def(py::init([](const Array& coordinates, const Array& weight, const Array& values,
                        const Array& metric, int threads) {
         const Matrix at = matrix(coordinates), carried = matrix(values);
         const auto w = span(weight);
         const Vector under = copy(metric);
-        return unlocked([&] { return std::make_shared<Cloud>(at, w, carried, under, threads); });
+        return unlocked(
+            [&] { return std::make_shared<NeighbourIndex>(at, w, carried, under, threads); });
       }));
   bind_curves(module);
   bind_location(module);

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bandwidth
-from ._config import show_config
+from ._base.config import show_config
 from ._functions import (
     LocalWeights,
     SupportWarning,

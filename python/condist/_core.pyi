@@ -154,7 +154,7 @@ class Axis:
         whole: bool,
     ) -> None: ...
 
-class Reading(Enum):
+class Quantity(Enum):
     cdf = ...
     ccdf = ...
     pdf = ...
@@ -171,7 +171,7 @@ class Reading(Enum):
     effective_size = ...
     supported = ...
 
-class JointReading(Enum):
+class JointQuantity(Enum):
     logpdf = ...
     log_pmf = ...
     log_likelihood = ...
@@ -202,13 +202,13 @@ class Laws:
         self,
         chosen: _Indices,
         coordinate: int,
-        reading: Reading,
+        quantity: Quantity,
         arguments: _Floats,
         threads: int,
         /,
     ) -> _Floats: ...
     def read_joint(
-        self, chosen: _Indices, reading: JointReading, points: _Floats, threads: int, /
+        self, chosen: _Indices, quantity: JointQuantity, points: _Floats, threads: int, /
     ) -> _Floats: ...
     def marginal_crps(self, y: _Floats, threads: int, /) -> _Floats: ...
     def regions(
@@ -233,7 +233,7 @@ def group_rows(rows: ArrayLike, /) -> tuple[_Indices, _Indices]: ...
 class Metric:
     def __init__(self, matrix: _Floats, decay: float, spike: float, derived: int = 0) -> None: ...
 
-class Cloud:
+class NeighbourIndex:
     def __init__(
         self,
         coordinates: _Floats,
@@ -274,10 +274,10 @@ class LocalRegression:
         kriging: bool,
         /,
     ) -> None: ...
-    def predict(self, cloud: Cloud, queries: _Floats, threads: int, /) -> _Floats: ...
+    def predict(self, cloud: NeighbourIndex, queries: _Floats, threads: int, /) -> _Floats: ...
     def leave_one_out(
         self,
-        cloud: Cloud,
+        cloud: NeighbourIndex,
         queries: _Floats,
         row: _Indices,
         weight: _Floats,
@@ -287,7 +287,7 @@ class LocalRegression:
     ) -> _Floats: ...
     def gradient(
         self,
-        cloud: Cloud,
+        cloud: NeighbourIndex,
         queries: _Floats,
         row: _Indices,
         weight: _Floats,
@@ -307,7 +307,7 @@ class LocalShape:
     ) -> None: ...
     def gradient(
         self,
-        cloud: Cloud,
+        cloud: NeighbourIndex,
         queries: _Floats,
         places: _Floats,
         truth: _Floats,
@@ -331,7 +331,11 @@ class Unwarp:
 
 class ShapeModel:
     def __init__(
-        self, cloud: Cloud, shape: LocalShape, unwarps: Sequence[Unwarp], responses: _Floats
+        self,
+        cloud: NeighbourIndex,
+        shape: LocalShape,
+        unwarps: Sequence[Unwarp],
+        responses: _Floats,
     ) -> None: ...
     def laws(
         self,

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks as check
-from ._checks import Flags, Floats, Seed
-from ._config import thread_count
-from ._native import core
+from ._base import checks as check
+from ._base.checks import Flags, Floats, Seed
+from ._base.config import thread_count
+from ._base.native import core
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _checks as check
+from ._base import checks as check
 
 __all__ = ["DensityRate", "LpRate", "joint_rate", "lp_rate", "lp_threshold", "separate_rate"]
 

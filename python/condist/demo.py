@@ -15,8 +15,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from . import Conformal, DistributionRegressor, KernelConditionalDensity, lp_quantile, metrics
-from ._central import within
-from ._checks import Floats
+from ._base.checks import Floats
+from ._distribution.circle import within
 
 COLUMNS = ("month", "hour")
 PERIODS = {0: 12, 1: 24}

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks as check
-from ._central import marginals, within
-from ._checks import Floats, Seed
+from ._base import checks as check
+from ._base.checks import Floats, Seed
 from ._distribution import Distribution
-from ._wrappers import observed, predict_law
+from ._distribution.circle import marginals, within
+from ._estimator.wrappers import observed, predict_law
 
 __all__ = [
     "coverage",

@@ -47,6 +47,9 @@ struct Span {
   bool empty() const { return count == 0; }
 };
 
+/// 0, 1, ..., count - 1.
+std::vector<Index> all_of(Index count);
+
 /// Whether every value lies in [low, high], and so none is NaN.
 bool all_within(Span<double> values, double low, double high);
 

@@ -45,7 +45,7 @@ class Laws {
 };
 
 /// What to read from the law of one coordinate.
-enum class Reading {
+enum class Quantity {
   // At each argument.
   cdf,
   ccdf,
@@ -67,8 +67,8 @@ enum class Reading {
 
 /// Writes arguments.cols answers per law. `arguments` has one row for all laws or one for each,
 /// and in the second case may be `out` itself.
-void read(const Laws& laws, Span<Index> chosen, Index coordinate, Reading reading, Matrix arguments,
-          int threads, double* out);
+void read(const Laws& laws, Span<Index> chosen, Index coordinate, Quantity quantity,
+          Matrix arguments, int threads, double* out);
 
 /// For cross-validation in one pass. Writes, per law, each coordinate's CRPS at its row of `y`,
 /// then whether the law is supported.
@@ -79,7 +79,7 @@ std::vector<Vector> highest_density_regions(const Laws& laws, Span<Index> chosen
                                             double level, int threads);
 
 /// What to read from the law of all coordinates. The first three give one number per point.
-enum class JointReading {
+enum class JointQuantity {
   logpdf,
   log_pmf,
   log_likelihood,
@@ -88,7 +88,7 @@ enum class JointReading {
 };
 
 /// As `read`, where each row of `points` holds consecutive points.
-void read_joint(const Laws& laws, Span<Index> chosen, JointReading reading, Matrix points,
+void read_joint(const Laws& laws, Span<Index> chosen, JointQuantity quantity, Matrix points,
                 int threads, double* out);
 
 }  // namespace condist

@@ -5,7 +5,7 @@
 
 namespace condist {
 
-/// A fit of a cloud's values. The first `linear` coordinates have slopes, and the first `curved`
+/// A fit of an index's values. The first `linear` coordinates have slopes, and the first `curved`
 /// of them squares and products too.
 struct LocalRegression {
   Metric metric;
@@ -16,7 +16,7 @@ struct LocalRegression {
   bool kriging = false;
 };
 
-/// Queries that are part of the cloud: each is `weight` of the given row `row`, with `values`.
+/// Queries that are part of the index: each is `weight` of the given row `row`, with `values`.
 struct OwnRows {
   Span<Index> row;
   Span<double> weight;
@@ -25,12 +25,12 @@ struct OwnRows {
 
 /// Writes, per query: the fitted values; the fit's variance over one row's; and the squared
 /// distance to the nearest row. `own` rows are left out, and may be empty.
-void predict_location(const Cloud& cloud, const LocalRegression& fit, Matrix queries,
+void predict_location(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
                       const OwnRows& own, int threads, double* out);
 
 /// The sum over queries of importance * sqrt(|leave-one-out error|^2 + softness^2), with its
 /// derivatives. `other` is by the ridge.
-Gradient location_gradient(const Cloud& cloud, const LocalRegression& fit, Matrix queries,
+Gradient location_gradient(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
                            const OwnRows& own, Span<double> importance, double softness,
                            int threads);
 

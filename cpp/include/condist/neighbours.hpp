@@ -27,9 +27,10 @@ struct Gradient {
 };
 
 /// Rows in single precision, each its coordinates, its weight and then values, in a k-d tree.
-class Cloud {
+class NeighbourIndex {
  public:
-  Cloud(Matrix coordinates, Span<double> weight, Matrix values, const Vector& metric, int threads);
+  NeighbourIndex(Matrix coordinates, Span<double> weight, Matrix values, const Vector& metric,
+                 int threads);
 
   Index size() const { return size_; }
   Index dimensions() const { return dimensions_; }

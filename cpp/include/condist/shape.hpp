@@ -15,7 +15,7 @@ struct Transport {
   Axis axis;  ///< On the warped scale: moved values are folded into it.
 };
 
-/// A cloud's values are, per coordinate: the warped response, its centre, its log scale, and 1 for
+/// An index's values are, per coordinate: the warped response, its centre, its log scale, and 1 for
 /// an atom. A query's `places` are, per coordinate: its centre and its log scale.
 struct LocalShape {
   Metric metric;
@@ -26,8 +26,9 @@ struct LocalShape {
 /// The sum over queries of importance * CRPS, with its derivatives; `other` is by each
 /// coordinate's shift, stretch and scaling. The score is of the projection on the query's
 /// direction, in which an angle counts as its cosine and sine: on average, the energy score.
-Gradient shape_gradient(const Cloud& cloud, const LocalShape& shape, Matrix queries, Matrix places,
-                        Matrix truth, Matrix directions, Span<double> importance, int threads);
+Gradient shape_gradient(const NeighbourIndex& index, const LocalShape& shape, Matrix queries,
+                        Matrix places, Matrix truth, Matrix directions, Span<double> importance,
+                        int threads);
 
 /// How one coordinate returns to the response's own scale.
 struct Unwarp {
@@ -39,7 +40,7 @@ struct Unwarp {
 };
 
 struct ShapeModel {
-  std::shared_ptr<const Cloud> cloud;
+  std::shared_ptr<const NeighbourIndex> index;
   LocalShape shape;
   std::vector<Unwarp> unwarps;
   Vector responses;  ///< Per given row, on their own scale, so that atoms are exact.
@@ -65,7 +66,7 @@ class ShapeLaws : public LawSource {
   double smoothness_, tail_rows_;
 };
 
-/// Writes min(neighbours, cloud.size()) given rows per query, and their weights.
+/// Writes min(neighbours, index.size()) given rows per query, and their weights.
 void shape_weights(const ShapeModel& model, Matrix queries, int threads, Index* rows,
                    double* weights);
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks as check
 from .. import _functions as local
-from .._checks import Floats
-from .._config import thread_count
+from .._base import checks as check
+from .._base.checks import Floats
+from .._base.config import thread_count
+from .._base.native import core
 from .._functions import Period
-from .._native import core
 from ._table import Reply, Table
 
 

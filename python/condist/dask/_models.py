@@ -12,8 +12,8 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
-from .. import _checks as check
-from .._checks import Floats, Seed
+from .._base import checks as check
+from .._base.checks import Floats, Seed
 
 
 def predict(model: Any, X: Any, quantiles: ArrayLike | None = None) -> da.Array:

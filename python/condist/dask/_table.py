@@ -12,10 +12,10 @@ import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 
-from .. import _checks as check
-from .._checks import Floats
-from .._config import thread_count
-from .._native import core
+from .._base import checks as check
+from .._base.checks import Floats
+from .._base.config import thread_count
+from .._base.native import core
 
 T = TypeVar("T")
 Reply: TypeAlias = tuple[Floats, Floats]

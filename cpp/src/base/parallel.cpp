@@ -1,0 +1,172 @@
+#include "condist/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <system_error>
+#include <thread>
+
+#include "base/simd.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+#endif
+
+namespace condist {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
+// Waking a sleeping thread takes tens of microseconds.
+constexpr double kSmallJobNanoseconds = 1e5;
+
+// While the host is too busy to run a helper promptly, jobs shorter than this do not wait for one.
+constexpr double kImpatientJobNanoseconds = 5e6;
+constexpr auto kLongWait = std::chrono::milliseconds(2);
+
+struct Stopped {};
+
+struct Job {
+  std::atomic<Index> next{0};
+  std::atomic<int> working{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error;
+  Clock::time_point caller_done;
+
+  void fail() {
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
+};
+
+std::atomic<void (*)()> interrupt_check{nullptr};
+std::atomic<int> core_budget{0};
+std::atomic<int> busy_cores{0};
+std::atomic<Clock::time_point> crowded_until{};
+thread_local Job* current_job = nullptr;
+thread_local bool is_helper = false;
+thread_local Clock::time_point next_poll;
+
+void work(Job& job, Index count, int worker, const std::function<void(Index, int)>& body) {
+  Job* const outer = current_job;
+  current_job = &job;
+  if (worker > 0) is_helper = true;
+  ++job.working;
+  try {
+    for (Index task; (task = job.next++) < count;) {
+      checkpoint();
+      body(task, worker);
+    }
+  } catch (...) {
+    job.fail();
+  }
+  --job.working;
+  if (worker == 0) {
+    // Only the calling thread can see an interrupt, so it keeps looking until the others finish.
+    job.caller_done = Clock::now();
+    const auto spin_until = job.caller_done + kLongWait;
+    try {
+      while (job.working > 0) {
+        checkpoint();
+        if (Clock::now() < spin_until) {
+          std::this_thread::yield();
+        } else {
+          std::this_thread::sleep_for(std::chrono::microseconds(200));
+        }
+      }
+    } catch (...) {
+      job.fail();
+    }
+  }
+  current_job = outer;
+}
+
+#ifdef _OPENMP
+void run_team(int size, const std::function<void(int)>& member) {
+#ifndef _WIN32
+  // A forked child would wait for ever on pool threads that it did not inherit.
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { busy_cores = 0; });
+#endif
+#pragma omp parallel num_threads(size)
+  member(omp_get_thread_num());
+}
+#else
+void run_team(int size, const std::function<void(int)>& member) {
+  std::vector<std::thread> helpers;
+  helpers.reserve(size);
+  try {
+    for (int worker = 1; worker < size; ++worker) helpers.emplace_back(member, worker);
+  } catch (const std::system_error&) {
+    // The threads that did start take all the tasks.
+  }
+  member(0);
+  for (auto& helper : helpers) helper.join();
+}
+#endif
+
+}  // namespace
+
+void parallel_for(Index count, int threads, const std::function<void(Index, int)>& body) {
+  require(threads > 0, "threads must be positive");
+  const int idle = core_budget > 0 ? std::max<int>(core_budget, threads) - busy_cores : threads;
+  const int team = static_cast<int>(std::max<Index>(1, std::min<Index>({count, threads, idle})));
+  Job job;
+  const std::function<void(int)> member = [&](int worker) { work(job, count, worker, body); };
+  busy_cores += team;
+  if (team == 1) {
+    member(0);
+  } else {
+    const auto start = Clock::now();
+    run_team(team, member);
+    const auto end = Clock::now();
+    const auto waited = end - job.caller_done;
+    if (waited > kLongWait && waited > 2 * (job.caller_done - start)) {
+      crowded_until = end + std::min<Clock::duration>(20 * waited, std::chrono::milliseconds(200));
+    }
+  }
+  busy_cores -= team;
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+void parallel_blocks(Index count, Index block, int threads,
+                     const std::function<void(Index, Index, int)>& body) {
+  parallel_for((count + block - 1) / block, threads, [&](Index task, int worker) {
+    body(task * block, std::min(count, (task + 1) * block), worker);
+  });
+}
+
+int threads_worth(double nanoseconds, int threads) {
+  if (nanoseconds < kSmallJobNanoseconds) return 1;
+  return nanoseconds < kImpatientJobNanoseconds && Clock::now() < crowded_until.load() ? 1
+                                                                                       : threads;
+}
+
+void checkpoint() {
+  if (current_job && current_job->failed) throw Stopped{};
+  const auto check = interrupt_check.load();
+  if (is_helper || !check) return;
+  const auto now = Clock::now();
+  if (now < next_poll) return;
+  next_poll = now + kPollInterval;
+  check();
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void set_core_budget(int cores) { core_budget = cores; }
+
+int openmp_threads() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return 0;
+#endif
+}
+
+const char* instruction_set() { return simd::kName; }
+
+}  // namespace condist

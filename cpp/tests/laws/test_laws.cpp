@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "condist/shape.hpp"
+#include "condist/window_laws.hpp"
+#include "samples.hpp"
+
+namespace condist::testing {
+namespace {
+
+Vector read_all(const Laws& laws, Quantity quantity, const Vector& arguments, Index rows = 1) {
+  const Index each = length(arguments) / rows;
+  Vector out(laws.size() * each);
+  read(laws, all_of(laws.size()), 0, quantity, {arguments.data(), rows, each}, 2, out.data());
+  return out;
+}
+
+// Checks each quantity of the first coordinate against a fine grid of its quantiles.
+void expect_one_law(const Laws& laws) {
+  constexpr Index count = 4000;
+  Vector levels(count);
+  for (Index k = 0; k < count; ++k) levels[k] = (k + 0.5) / count;
+  const Index m = laws.size();
+  const Vector quantiles = read_all(laws, Quantity::icdf, levels);
+  const Vector cdf = read_all(laws, Quantity::cdf, quantiles, m);
+  const Vector ccdf = read_all(laws, Quantity::ccdf, quantiles, m);
+  const Vector pmf = read_all(laws, Quantity::pmf, quantiles, m);
+  const Vector draws = read_all(laws, Quantity::draw, levels);
+  const Vector means = read_all(laws, Quantity::mean, {0});
+  const Vector variances = read_all(laws, Quantity::variance, {0});
+  const Vector crps = read_all(laws, Quantity::crps, {0.4});
+  const Vector modes = read_all(laws, Quantity::mode, {0});
+  const auto regions = highest_density_regions(laws, all_of(m), 0, 0.8, 2);
+  for (Index law = 0; law < m; ++law) {
+    double mean = 0, square = 0, pinball = 0, drawn_below = 0, inside = 0;
+    for (Index k = 0, i = law * count; k < count; ++k, ++i) {
+      const double y = quantiles[i];
+      ASSERT_GE(cdf[i], levels[k] - 1e-9);
+      ASSERT_LE(cdf[i] - pmf[i], levels[k] + 1e-9);
+      ASSERT_NEAR(cdf[i] + ccdf[i], 1, 1e-9);
+      mean += y / count;
+      square += y * y / count;
+      pinball += 2 * ((y > 0.4) - levels[k]) * (y - 0.4) / count;
+      drawn_below += draws[i] <= quantiles[law * count + count / 3];
+      for (Index end = 0; end < length(regions[law]); end += 2) {
+        const double low = regions[law][end], high = regions[law][end + 1];
+        inside += low <= high ? y >= low && y <= high : y >= low || y <= high;
+      }
+    }
+    EXPECT_NEAR(drawn_below / count, cdf[law * count + count / 3], 0.02);
+    EXPECT_GE(inside / count, 0.79);
+    EXPECT_TRUE(std::isfinite(modes[law]));
+    if (laws.axes()[0].period > 0) continue;
+    EXPECT_NEAR(means[law], mean, 2e-3);
+    EXPECT_NEAR(variances[law], square - mean * mean, 0.03 * variances[law]);
+    EXPECT_NEAR(crps[law], pinball, 2e-3);
+  }
+}
+
+void expect_round_trip(const Laws& laws) {
+  const Vector uniforms{0.2, 0.7, 0.95, 0.03};
+  Vector points(4 * laws.size()), back(points.size());
+  const auto all = all_of(laws.size());
+  read_joint(laws, all, JointQuantity::from_uniform, {uniforms.data(), 1, 4}, 2, points.data());
+  read_joint(laws, all, JointQuantity::to_uniform, {points.data(), laws.size(), 4}, 2, back.data());
+  for (Index i = 0; i < length(back); ++i) EXPECT_NEAR(back[i], uniforms[i % 4], 1e-9);
+}
+
+TEST(Laws, WindowsGiveOneLawOnEveryAxis) {
+  std::mt19937_64 rng(1);
+  for (const Axis axis : {Axis{}, Axis{0, 0, 1, 0, 1}, Axis{1}}) {
+    for (const Index q : {1, 2}) {
+      const Table x(q == 1 ? 3000 : 300, 1, rng), y(x.rows(), q, rng), queries(3, 1, rng);
+      const auto rows = std::make_shared<Rows>(x, y, Rows::Options{});
+      for (const double width : {0.0, 0.1}) {
+        LpOptions options;
+        options.bandwidth = {0.4};
+        options.degree = width == 0;
+        options.kernel = q == 1 ? Kernel::epanechnikov : Kernel::triweight;
+        const Smoothing smoothing{Vector(width > 0 ? q : 0, width), width / 10};
+        const Laws laws(std::make_shared<WindowLaws>(rows, queries, options, smoothing),
+                        std::vector<Axis>(q, axis), options.kernel, 1 << 20);
+        expect_one_law(laws);
+        if (q == 2 && width > 0) expect_round_trip(laws);
+      }
+    }
+  }
+}
+
+TEST(Laws, ShapesGiveOneLawWithAtomsAndWholeNumbers) {
+  std::mt19937_64 rng(2);
+  for (const bool whole : {false, true}) {
+    const Table points(1500, 3, rng), queries(4, 3, rng), places(4, 2, rng), doubts(4, 2, rng);
+    Table values(1500, 4, rng);
+    const double most = whole ? 6 : 1;
+    auto model = std::make_shared<ShapeModel>();
+    for (Index i = 0; i < values.rows(); ++i) {
+      double* const row = &values.values[4 * i];
+      row[3] = i % 4 == 0;
+      if (row[3]) row[0] = 0;
+      model->responses.push_back(most * row[0]);
+    }
+    const Metric metric{{1, 2, 0.5}, 1, 0.01, 1};
+    const Axis axis{0, -kInfinity, kInfinity, 0, kInfinity, whole};
+    model->index =
+        std::make_shared<NeighbourIndex>(points, Vector(1500, 1.0), values, metric.matrix, 2);
+    model->shape.metric = metric;
+    model->shape.neighbours = 101;
+    model->shape.transports = {{0.5, 0, 0.5, Axis{0, -kInfinity, kInfinity, 0, 1}}};
+    model->unwarps = {{0, 1, {0, most}, axis, 1e-3, 0.3}};
+    const std::vector<Index> starts{0, 1, 4};
+    expect_one_law(Laws(std::make_shared<ShapeLaws>(model, queries, places, doubts, starts, 5, 1),
+                        {axis}, Kernel::epanechnikov, 0));
+  }
+}
+
+}  // namespace
+}  // namespace condist::testing

@@ -1,0 +1,190 @@
+"""A penalised additive model, whose penalties are set by empirical Bayes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._base.checks import Floats, Indices
+from .._base.native import core
+from .curves import Curve, curve
+from .profiles import Profile
+
+# A category with more levels is fitted by backfitting, outside the dense solve.
+_DENSE_LEVELS = 40
+_BACKFITS = 6
+_MOST_LEVERAGE = 0.95
+_SMOOTH_WAVES = 4
+
+
+def _bases(profile: Profile) -> list[Floats]:
+    """Groups of functions at the column's slots. Each group has its own prior variance."""
+    count = len(profile.knots.at)
+    groups = []
+    if profile.kind == "category":
+        groups.append(np.vstack([np.eye(count) - profile.mass[:-1], np.zeros(count)]))
+    elif profile.kind == "angle":
+        order = np.repeat(np.arange(1, 13), 2)
+        waves = np.cos(profile.score[:, None] * order + np.pi / 2 * (np.arange(len(order)) % 2))
+        waves -= (profile.mass[:-1, None] * waves).sum(axis=0)
+        waves = np.vstack([waves / order, np.zeros(len(order))])
+        groups += [waves[:, :2], waves[:, 2:]]
+    elif count > 1:
+        groups.append(profile.standardised(profile.score[:, None]))
+        order = np.arange(1, count - 2)
+        if len(order) > 1:
+            position = np.clip(np.arange(count) - 1, 0, count - 3) / (count - 3)
+            waves = profile.standardised(np.cos(np.pi * position[:, None] * order))
+            waves /= order**1.25
+            groups += [waves[:, :_SMOOTH_WAVES], waves[:, _SMOOTH_WAVES:]]
+    if profile.mass[-1] > 0:
+        groups.append(np.append(np.zeros(count), 1.0)[:, None] - profile.mass[-1])
+    return [group for group in groups if group.size]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A fitted additive model.
+
+    Attributes:
+        effects: Per profile, its values at each slot for each output.
+        fitted: At each row, including the intercept.
+        level_part: The part of `fitted` that comes from categories with many levels.
+        leverage: The weight of each row in its own fit.
+        variances: The prior variances over the noise's: per group, then per large category.
+    """
+
+    intercept: Floats
+    effects: list[Floats]
+    fitted: Floats
+    level_part: Floats
+    leverage: Floats
+    variances: Floats
+
+    def left_out(self, targets: Floats) -> Floats:
+        return targets - (targets - self.fitted) / (1 - self.leverage[:, None])
+
+
+class _Levels:
+    """The effects of one large category: shrunken means of what the other terms leave."""
+
+    def __init__(self, codes: Indices, slots: int, weight: Floats, outputs: int) -> None:
+        self.codes, self.weight = codes, weight
+        self.size = np.bincount(codes, weight, slots)
+        self.effect = np.zeros((slots, outputs))
+
+    def update(self, residual: Floats, variance: float) -> Floats:
+        """Refit the effects, and return the change in each row's fit."""
+        self.shrink = 1 / (self.size + 1 / variance)
+        old = self.effect[self.codes]
+        for c, column in enumerate((residual + old).T):
+            sums = np.bincount(self.codes, self.weight * column, len(self.size))
+            self.effect[:, c] = sums * self.shrink
+        return self.effect[self.codes] - old
+
+
+class Additive:
+    """Products here are sparse or in the core, whose rounding does not depend on BLAS threads."""
+
+    def __init__(self, profiles: Sequence[Profile], x: Floats, threads: int) -> None:
+        self.profiles, self.threads = profiles, threads
+        self.is_large = [p.kind == "category" and len(p.knots.at) > _DENSE_LEVELS for p in profiles]
+        dense = [p for p, large in zip(profiles, self.is_large, strict=True) if not large]
+        self.design = core.HatDesign([p.knots.native() for p in dense], x)
+        self.codes = [
+            (np.searchsorted(p.knots.at, x[:, p.knots.column]), p.knots.slots)
+            for p, large in zip(profiles, self.is_large, strict=True)
+            if large
+        ]
+        self.ends = np.cumsum([0] + [p.knots.slots for p in dense])
+        groups = [(self.ends[j], basis) for j, p in enumerate(dense) for basis in _bases(p)]
+        self.groups = len(groups)
+        self.group = np.repeat(np.arange(self.groups), [basis.shape[1] for _, basis in groups])
+        transposed = np.zeros((len(self.group), self.ends[-1]))
+        for index, (start, basis) in enumerate(groups):
+            transposed[self.group == index, start : start + len(basis)] = basis.T
+        self.to_terms = csr_array(transposed)
+        self.to_slots = self.to_terms.T
+        self._moments: tuple[Floats, Floats, Floats] | None = None
+
+    def fit(
+        self, targets: Floats, weight: Floats, variances: Floats | None = None, updates: int = 0
+    ) -> Trend:
+        """Fit with these prior variances, after improving them `updates` times by MacKay's rule."""
+        total = weight.sum()
+        if variances is None:
+            variances = np.full(self.groups + len(self.codes), 0.05)
+        means, gram = self._centred_gram(weight)
+        levels = [_Levels(codes, slots, weight, targets.shape[1]) for codes, slots in self.codes]
+        level_part = np.zeros_like(targets)
+        for step in range(max(updates + 1, _BACKFITS if levels else 1)):
+            if step <= updates:
+                live = variances[self.group] * total > 1e-3
+                covariance, block = np.zeros_like(gram), np.ix_(live, live)
+                covariance[block] = core.inverse(
+                    gram[block] + np.diag(1 / variances[self.group][live])
+                )
+            if step == 0 or levels:
+                rest = targets - level_part
+                centre = (weight[:, None] * rest).sum(axis=0) / total
+                moments = self.to_terms @ self.design.project(weight[:, None] * (rest - centre))
+            terms = np.einsum("ab,bc->ac", covariance, moments)
+            intercept = centre - (means[:, None] * terms).sum(axis=0)
+            slot_values = self.to_slots @ terms
+            residual = rest - intercept - self.design.apply(slot_values)
+            for level, variance in zip(levels, variances[self.groups :], strict=True):
+                change = level.update(residual, variance)
+                residual, level_part = residual - change, level_part + change
+            if step < updates:
+                used = np.where(live, 1 - covariance.diagonal() / variances[self.group], 0.0)
+                freedom = self._per_group(used, [(v.size * v.shrink).sum() for v in levels])
+                squares = self._per_group(
+                    (terms**2).sum(axis=1), [(v.effect**2).sum() for v in levels]
+                )
+                noise = (weight[:, None] * residual**2).sum() / max(
+                    total - 1 - freedom.sum(), total / 4
+                )
+                # With many groups per row, some would fit the noise, so each must show more.
+                doubt = 1 + min(2 * max(self.groups / total - 0.15, 0), 1.5)
+                variances = squares / (np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt)
+                variances = variances.clip(1e-15, 1e8 / total)
+
+        kept = 1 - np.minimum(weight * self._variance(covariance, means, total), _MOST_LEVERAGE)
+        for level in levels:
+            kept *= 1 - np.minimum(weight * level.shrink[level.codes], _MOST_LEVERAGE)
+        dense, large = iter(np.split(slot_values, self.ends[1:-1])), (v.effect for v in levels)
+        effects = [next(large if is_large else dense) for is_large in self.is_large]
+        return Trend(intercept, effects, targets - residual, level_part, 1 - kept, variances)
+
+    def _centred_gram(self, weight: Floats) -> tuple[Floats, Floats]:
+        if self._moments is None or not np.array_equal(self._moments[0], weight):
+            total = weight.sum()
+            means = self.to_terms @ self.design.project(weight[:, None])[:, 0] / total
+            gram = self.to_terms @ (self.to_terms @ self.design.gram(weight)).T
+            self._moments = weight, means, gram - total * np.outer(means, means)
+        return self._moments[1:]
+
+    def _per_group(self, per_term: Floats, per_category: list[float]) -> Floats:
+        return np.append(np.bincount(self.group, per_term, self.groups), per_category)
+
+    def _variance(self, covariance: Floats, means: Floats, total: float) -> Floats:
+        """The posterior variance of the dense terms and the intercept at each row."""
+        at_slots = self.to_slots @ (self.to_slots @ covariance).T
+        with_mean = np.einsum("ab,b->a", covariance, means)
+        own = self.design.leverage(at_slots, self.threads)
+        shared = self.design.apply((self.to_slots @ with_mean)[:, None])
+        return (own - 2 * shared)[:, 0] + (means * with_mean).sum() + 1 / total
+
+    def curves(self, trend: Trend, first_output: int, *, large_only: bool = False) -> list[Curve]:
+        parts = zip(self.profiles, trend.effects, self.is_large, strict=True)
+        return [
+            curve(profile.knots, first_output, effect)
+            for profile, effect, large in parts
+            if (large or not large_only) and effect.any()
+        ]
+
+    def strengths(self, trend: Trend) -> Floats:
+        """Per profile, the variance of its effect over the rows."""
+        pairs = zip(self.profiles, trend.effects, strict=True)
+        return np.array([(profile.mass[:, None] * effect**2).sum() for profile, effect in pairs])

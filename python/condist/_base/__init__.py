@@ -1,0 +1,1 @@
+"""Argument checks, threads and the compiled core: what everything else rests on."""

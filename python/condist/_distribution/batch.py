@@ -1,0 +1,75 @@
+"""The core's laws at a set of queries, shared by a distribution object and its selections."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from .._base.checks import Flags, Floats, Indices
+from .._base.config import thread_count
+from .._base.native import core
+from .._input.response import Axis
+from .._input.table import Layout
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: How many bytes of local laws one distribution object keeps between calls.
+CACHE_BYTES = 512 * 2**20
+
+
+class Fit(Protocol):
+    """What every fitted estimator provides."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def axes(self) -> tuple[Axis, ...]: ...
+
+    def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
+        """The laws at encoded queries."""
+
+    def weights(self, x: Floats, threads: int) -> "csr_array":
+        """The weight of each distinct training row at each query."""
+
+
+@dataclass
+class Batch:
+    fit: Fit
+    x: Floats
+    n_jobs: int | None
+    cache_bytes: int = CACHE_BYTES
+
+    def __post_init__(self) -> None:
+        distinct = self.x
+        #: For each query, its place among the core's laws.
+        self.law_of_query: Indices = np.arange(len(self.x))
+        if self.fit.layout.tied and len(self.x) > 16:
+            self.law_of_query, first = core.group_rows(self.x)
+            distinct = self.x[first]
+        self.laws = self.fit.laws(distinct, self.cache_bytes, self.threads)
+
+    @property
+    def threads(self) -> int:
+        # One law is one task, and asking the system for its cores would slow every small call.
+        return 1 if len(self.x) == 1 else thread_count(self.n_jobs)
+
+    @cached_property
+    def reached(self) -> Flags:
+        return self.fit.layout.reaches(self.x)
+
+    def read(
+        self, queries: Indices, coordinate: int, quantity: core.Quantity, arguments: Floats
+    ) -> Floats:
+        chosen = self.law_of_query[queries]
+        return self.laws.read(chosen, coordinate, quantity, arguments, self.threads)
+
+    def read_joint(self, queries: Indices, quantity: core.JointQuantity, points: Floats) -> Floats:
+        chosen = self.law_of_query[queries]
+        return self.laws.read_joint(chosen, quantity, points, self.threads)
+
+    def regions(self, queries: Indices, coordinate: int, level: float) -> list[Floats]:
+        chosen = self.law_of_query[queries]
+        return self.laws.regions(chosen, coordinate, level, self.threads)

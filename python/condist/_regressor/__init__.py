@@ -1,0 +1,93 @@
+"""The estimator that learns its own metric and windows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from .._base import checks as check
+from .._base.checks import Floats
+from .._estimator import ConditionalEstimator
+from .._input.table import Table
+from .descent import Run
+from .fit import AdaptiveFit
+from .importance import Importances, importances
+from .learn import TICKS, learn
+from .recipe import Recipe
+
+
+class DistributionRegressor(ConditionalEstimator):
+    """The law of y given X from a learned metric and windows, with nothing to tune.
+
+    It accepts missing values in X. It finds point masses and whole-number responses in the data;
+    everything else gets a smooth density with tails.
+
+    Args:
+        periods: The period of each periodic column, by name or index.
+        categorical: Columns to treat as categories, besides those of category, string or bool type.
+        y_period: The response's period; for a vector, one or None per coordinate.
+        y_bounds: The response's (low, high), with None for an open end; for a vector, one pair for
+            all coordinates, or a pair or None for each.
+        n_jobs: Threads. The default is every usable core. Results do not depend on it.
+        random_state: A seed or a NumPy generator, for the order in which rows train the metrics.
+            None is the same as 0, so a fit is always repeatable.
+        verbose: Whether to show a progress bar, which needs the `progress` extra.
+    """
+
+    _allows_missing = True
+    _recipe = Recipe()
+
+    def __init__(
+        self,
+        *,
+        periods: Mapping[Any, Any] | None = None,
+        categorical: Sequence[int | str] | None = None,
+        y_period: Any = None,
+        y_bounds: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.periods = periods
+        self.categorical = categorical
+        self.y_period = y_period
+        self.y_bounds = y_bounds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _learn(self, table: Table, threads: int) -> AdaptiveFit:
+        seed = 0 if self.random_state is None else self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        rng = check.generator(seed, "random_state")
+        if not self.verbose:
+            return learn(table, self._recipe, Run(rng, threads, lambda: None))
+        from tqdm.auto import tqdm
+
+        with tqdm(total=TICKS + 1, desc="DistributionRegressor") as bar:
+            fit = learn(table, self._recipe, Run(rng, threads, bar.update))
+            bar.update(bar.total - bar.n)
+        return fit
+
+    def _importances(self) -> Importances:
+        """Computed on first use, and kept with the fit."""
+        fit = cast(AdaptiveFit, self._fitted())
+        if "_importances" not in fit.__dict__:
+            fit.__dict__["_importances"] = importances(fit, self.n_jobs)
+        return fit.__dict__["_importances"]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share in how far the laws move. They sum to 1."""
+        return self._importances().total.copy()
+
+    @property
+    def location_importances_(self) -> Floats:
+        """Each column's share in where the laws are centred."""
+        return self._importances().location.copy()
+
+    @property
+    def shape_importances_(self) -> Floats:
+        """Each column's share in the laws' spread and shape around their centres."""
+        return self._importances().shape.copy()

@@ -1,0 +1,56 @@
+"""Adam, as every metric is trained."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.checks import Floats
+
+# Short memories, since a run has only tens of steps.
+_MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
+# Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
+_GRID = 1024.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every training run shares. `tick` reports one step of progress."""
+
+    rng: np.random.Generator
+    threads: int
+    tick: Callable[[], object]
+
+
+def descend(
+    gradient: Callable[[Floats, int], Floats],
+    start: Floats,
+    rates: Floats,
+    pull: Floats,
+    limits: tuple[Floats, Floats],
+    steps: int,
+    tick: Callable[[], object],
+) -> Floats:
+    """Minimise a noisy loss plus `pull` / 2 times the squared distance from `start`."""
+    point = start = np.rint(start.clip(*limits) * _GRID) / _GRID
+    mean, square = np.zeros_like(start), np.zeros_like(start)
+    for step in range(steps):
+        slope = gradient(point, step) + pull * (point - start)
+        mean += (1 - _MEAN_MEMORY) * (slope - mean)
+        square += (1 - _SQUARE_MEMORY) * (slope * slope - square)
+        cooling = (1 + math.cos(math.pi * step / steps)) / 2
+        unbiasing = math.sqrt(1 - _SQUARE_MEMORY ** (step + 1)) / (1 - _MEAN_MEMORY ** (step + 1))
+        point = point - cooling * unbiasing * rates * mean / (np.sqrt(square) + 1e-5)
+        point = np.rint(np.minimum(np.maximum(point, limits[0]), limits[1]) * _GRID) / _GRID
+        tick()
+    return point
+
+
+def compact(group: np.ndarray) -> np.ndarray:
+    """The groups renumbered from 0 without gaps."""
+    return np.unique(group, return_inverse=True)[1]
+
+
+def mean_logs(group: np.ndarray, scales: Floats) -> Floats:
+    return np.bincount(group, np.log(scales)) / np.bincount(group)

@@ -1,0 +1,53 @@
+"""Each column's relevance: how far the laws move when its values are shuffled among the rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Floats
+from .._distribution import Distribution
+from .._distribution.batch import Batch
+from .._input.response import gap
+from .fit import AdaptiveFit
+
+_ROWS = 400
+_LEVELS = np.arange(1, 10) / 10
+
+
+class Importances(NamedTuple):
+    total: Floats
+    location: Floats
+    shape: Floats
+
+
+def importances(fit: AdaptiveFit, n_jobs: int | None) -> Importances:
+    """The squared Wasserstein-2 distance splits into a shift, and what is left: shape."""
+    rng = np.random.default_rng(0)
+    total = fit.weight.sum()
+    asked, *donors = rng.choice(len(fit.x), (3, _ROWS), p=fit.weight / total)
+    # A training row's law remembers its response, and would move with any column for that alone.
+    if len(held_out := asked[: int(min(total // 5, _ROWS))]):
+        weight, asked = fit.weight.copy(), np.resize(held_out, _ROWS)
+        weight[held_out] = np.maximum(weight[held_out] - 1, 0)
+        fit = replace(fit, weight=weight)
+
+    def deciles(x: Floats) -> list[Floats]:
+        law = Distribution(Batch(fit, x, n_jobs), np.arange(len(x)), None)
+        return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.warps))]
+
+    moved = np.zeros((2, fit.x.shape[1]))
+    for j in sorted({curve.knots.column for curve in fit.features.curves}):
+        sides = [fit.x[asked], fit.x[asked]]
+        for side, rows in zip(sides, donors, strict=True):
+            side[:, j] = fit.x[rows, j]
+        for warp, first, second in zip(fit.warps, *map(deciles, sides), strict=True):
+            change = gap(first, second, warp.axis.period) / (warp.spread or 1.0)
+            change = change.clip(-10, 10)
+            moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()
+    return Importances(*map(_shares, (moved.sum(axis=0), *moved)))
+
+
+def _shares(amounts: Floats) -> Floats:
+    total = amounts.sum()
+    return amounts / total if total > 0 else np.full(len(amounts), 1 / len(amounts))

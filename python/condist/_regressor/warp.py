@@ -1,0 +1,197 @@
+"""The monotone map of each response to the scale on which it is modelled."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import boxcox1p, inv_boxcox1p
+
+from .._base.checks import Floats
+from .._base.native import core
+from .._input.response import Axis, find_ties, spread, wrap
+from .._saving import saved
+
+_TURN = 2 * math.pi
+_TABLE = 513
+# A value farther out than this many times the range of the central 99% is taken to lie there.
+_FENCE = 30.0
+# A square root and two logarithms, each with its distance from the end of the data.
+_POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
+
+
+@saved
+@dataclass(frozen=True)
+class Warp:
+    """Maps `table`, in the response's units, to evenly spaced values from `first`.
+
+    Attributes:
+        least_width: The narrowest kernel.
+        usual: On the warped scale, the limits beyond which a value would only disturb the centre.
+    """
+
+    first: float
+    step: float
+    table: Floats
+    axis: Axis
+    atoms: Floats
+    least_width: float
+    spread: float
+    usual: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def grid(self) -> Floats:
+        return self.first + self.step * np.arange(len(self.table))
+
+    @property
+    def last(self) -> float:
+        return self.first + self.step * (len(self.table) - 1)
+
+    @property
+    def warped_axis(self) -> Axis:
+        if self.axis.period:
+            return Axis(period=_TURN)
+        return Axis(inner_low=self.first, inner_high=self.last)
+
+    def forward(self, y: Floats) -> Floats:
+        origin, extent = self.table[0], self.table[-1] - self.table[0]
+        unit = (y.clip(origin, self.table[-1]) - origin) / extent
+        return np.interp(unit, (self.table - origin) / extent, self.grid)
+
+    def backward(self, t: Floats) -> Floats:
+        return np.interp(t, self.grid, self.table)
+
+    def targets(self, y: Floats) -> Floats:
+        """What the centre is fitted to: one column, or for an angle its cosine and sine."""
+        t = self.forward(y)
+        if self.axis.period:
+            return np.column_stack([np.cos(t), np.sin(t)])
+        return t.clip(*self.usual)[:, None]
+
+    def native(self) -> core.Unwarp:
+        axis = self.axis.native()
+        return core.Unwarp(self.first, self.step, self.table, axis, self.least_width, self.spread)
+
+
+def targets(warps: Sequence[Warp], y: Floats) -> Floats:
+    return np.column_stack([warp.targets(y[:, j]) for j, warp in enumerate(warps)])
+
+
+def places(centres: Floats, log_scales: Floats, warps: Sequence[Warp]) -> Floats:
+    """Per response, its centre and its log scale, from centres laid out like `targets`."""
+    found = np.empty((len(centres), 2 * len(warps)))
+    found[:, 1::2] = log_scales
+    c = 0
+    for j, warp in enumerate(warps):
+        if warp.axis.period:
+            found[:, 2 * j] = wrap(np.arctan2(centres[:, c + 1], centres[:, c]), _TURN)
+        else:
+            found[:, 2 * j] = np.minimum(np.maximum(centres[:, c], warp.first), warp.last)
+        c += 2 if warp.axis.period else 1
+    return found
+
+
+class _Power:
+    """Box and Cox's map of the distance from just beyond one `end` of the data, on its `side`.
+
+    Past that end, where a power would be undefined, it continues as a line.
+    """
+
+    def __init__(self, power: float, offset: float, end: float, side: float) -> None:
+        self.power, self.side, self.end = power, side, side * end
+        self.gap = offset * min(max(-self.end, 0.05), 1.0)
+
+    def forward(self, u: Floats) -> Floats:
+        past = (self.side * u - self.end) / self.gap
+        return self.side * (boxcox1p(np.maximum(past, 0), self.power) + np.minimum(past, 0))
+
+    def backward(self, v: Floats) -> Floats:
+        v = self.side * v
+        past = inv_boxcox1p(np.maximum(v, 0), self.power) + np.minimum(v, 0)
+        return self.side * (self.end + self.gap * past)
+
+
+def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
+    """The warps worth trying for one response, the linear one first."""
+    ties, scale = find_ties(y, weight), spread(y, weight, axis.period)
+    atoms, precision = _clear_atoms(y, weight, ties.atoms), 1e-13 * float(np.abs(y).max()) + 1e-290
+    # At 1.5 steps, kernels on a grid of rounded values add up to a level density.
+    least_width = max(1.5 * ties.resolution, 1e-7 * scale, precision)
+    if axis.period:
+        table = np.array([0, axis.period])
+        return [Warp(0.0, _TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
+    ordered, n = np.sort(y), len(y)
+    # Differences between whole numbers are not rounding errors, however large the numbers.
+    if _are_whole(ordered):
+        precision = min(precision, 1e-4)
+    if ordered[-1] - ordered[0] <= 1000 * precision:
+        table = ordered[0] + np.array([0, 1 + abs(ordered[0])])
+        return [Warp(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
+
+    scale = max(scale, 1000 * precision * (n < 20), 1e-13 * abs(ordered[n // 2]) + 1e-290)
+    axis = _inferred_axis(y, weight, axis, atoms)
+    edge = min(max(2, n // 200), (n - 1) // 2)
+    bulk = ordered[-1 - edge] - ordered[edge]
+    if bulk > 0:
+        ordered = ordered.clip(ordered[edge] - _FENCE * bulk, ordered[-1 - edge] + _FENCE * bulk)
+    scale = max(scale, 1e-6 * (ordered[-1] - ordered[0]))
+    least_width = 0.25 if axis.whole else max(1.5 * ties.resolution, 1e-7 * scale)
+    # Moved responses stay within the data's range, extended by as much as its tails are thin.
+    few = min(8, n - 1)
+    low = max(ordered[0] - (ordered[few] - ordered[0]), axis.inner_low)
+    high = min(ordered[-1] + (ordered[-1] - ordered[-1 - few]), axis.inner_high)
+    middle = ordered[n // 2]
+    sample = (ordered[:: 1 + n // 10000] - middle) / scale
+
+    def warp(forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats]) -> Warp:
+        first, centre, last = forward((np.array([low, middle, high]) - middle) / scale)
+        table = (middle + scale * backward(np.linspace(first, last, _TABLE))).clip(low, high)
+        table[[0, -1]] = low, high
+        warped = forward(sample) - centre
+        unit = max(spread(warped, np.ones(len(warped))), 1e-6 * (last - first))
+        cut = min(len(warped) // 100 + 1, len(warped) // 10)
+        bottom, top = warped[[cut, -1 - cut]] / unit
+        reach = top - bottom or math.inf
+        start, step = (first - centre) / unit, (last - first) / unit / (_TABLE - 1)
+        usual = float(bottom - reach), float(top + reach)
+        return Warp(float(start), float(step), table, axis, atoms, least_width, scale, usual)
+
+    side = 1.0 if ordered[-1 - edge] - middle >= middle - ordered[edge] else -1.0
+    end = (ordered[0 if side > 0 else -1] - middle) / scale
+    powers = [_Power(power, offset, end, side) for power, offset in _POWERS]
+    linear = warp(np.positive, np.positive)
+    return [linear, warp(np.arcsinh, np.sinh), *(warp(p.forward, p.backward) for p in powers)]
+
+
+def _are_whole(y: Floats) -> bool:
+    return bool((y == np.floor(y)).all() and np.abs(y).max() < 2**50)
+
+
+def _inferred_axis(y: Floats, weight: Floats, axis: Axis, atoms: Floats) -> Axis:
+    """Adds what the data show: whole numbers, counts, and limits at which values pile up."""
+    low, high = y.min(), y.max()
+    if _are_whole(y):
+        bounds = float(np.ceil(axis.low)), float(np.floor(axis.high))
+        floor = max(bounds[0], 0.0) if low >= 0 else bounds[0]
+        axis = Axis(0.0, *bounds, floor, bounds[1], whole=True)
+
+    def is_limit(end: float) -> bool:
+        if end in atoms or not axis.whole:
+            return end in atoms
+        # A scale such as 0/1 or 1 to 5 stops at a common value, where counts would thin out.
+        there = weight[y == end]
+        common = len(there) >= 10 or there.sum() >= max(5, 0.1 * weight.sum())
+        return common or (low == 0 and high == 1)
+
+    if is_limit(low):
+        axis = replace(axis, inner_low=float(low))
+    if is_limit(high):
+        axis = replace(axis, inner_high=float(high))
+    return axis
+
+
+def _clear_atoms(y: Floats, weight: Floats, atoms: Floats) -> Floats:
+    """Drops the round numbers on which values merely heap: those should move with the centre."""
+    mass = np.array([weight[y == atom].sum() for atom in atoms])
+    at_an_end = (atoms == y.min()) | (atoms == y.max())
+    return atoms[at_an_end | (mass / weight.sum() >= max(12 / max(len(y), weight.sum()), 0.04))]
