@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from ._base import checks as check
 from ._base.checks import Floats, Seed
-from ._distribution import Distribution
-from ._distribution.circle import marginals, within
+from ._distribution import Distribution, marginals
+from ._distribution.circle import within
 from ._estimator.wrappers import observed, predict_law
 
 __all__ = [

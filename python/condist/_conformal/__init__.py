@@ -12,8 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._base import checks as check
 from .._base.checks import Floats
-from .._distribution import Distribution
-from .._distribution.circle import marginals
+from .._distribution import Distribution, marginals
 from .._estimator import ConditionalEstimator
 from .._estimator.wrappers import observed, predict_law, unwrap
 from .._saving import restore, saved, store

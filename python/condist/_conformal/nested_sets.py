@@ -7,8 +7,8 @@ most s. The scores are saved, so changing one needs a new saved format.
 import numpy as np
 
 from .._base.checks import Flags, Floats
-from .._distribution import Distribution
-from .._distribution.circle import level_of, marginals, within
+from .._distribution import Distribution, marginals
+from .._distribution.circle import level_of, within
 from .._estimator.wrappers import observed
 from .._input.response import wrap
 

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from .._base import checks as check
 from .._base.checks import Flags, Floats, Indices, Seed
 from .._base.native import core
-from .._input.response import Axis, wrap
+from .._input.response import Axis
 from .._saving import restore, store
 from .bands import quantile_band
 from .batch import Batch
+from .circle import value_at
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 _NO_ARGUMENT = np.zeros((1, 1))
@@ -243,7 +244,16 @@ class Distribution:
         axis = self._axis("confidence_band")
         asked = check.flat(check.probabilities(levels, "levels"), "levels")
         check.output_size("levels", self._queries.size, len(asked))
-        return quantile_band(self, axis, asked, check.probability(confidence, "confidence"))
+        confidence = check.probability(confidence, "confidence")
+        return quantile_band(self, self._with_slopes(), axis, asked, confidence)
+
+    def _with_slopes(self) -> "Distribution | None":
+        batch = self._batch
+        if (fit := batch.fit.with_slopes()) is None:
+            return None
+        x = batch.x[self._queries.reshape(-1)]
+        queries = np.arange(len(x)).reshape(self.shape)
+        return Distribution(Batch(fit, x, batch.n_jobs), queries, self._coordinate)
 
     def _coordinates(self) -> list[int]:
         return list(range(self.event_shape[0])) if self._coordinate is None else [self._coordinate]
@@ -269,13 +279,9 @@ class Distribution:
 
     def _central(self, levels: Floats) -> Floats:
         """Quantiles, with the levels first; on a circle, counted from opposite the mean."""
-        arguments = levels[None]
-        if period := self.period:
-            cut = wrap(self._read(Quantity.mean, _NO_ARGUMENT) + period / 2, period)
-            arguments = self._read(Quantity.cdf, cut) + np.maximum(levels, 1e-9)
-            arguments -= arguments > 1 + 1e-12
-        found = self._read(Quantity.icdf, np.minimum(arguments, 1.0))
-        return found.T.reshape(len(levels), *self.shape)
+        if self.period:
+            return value_at(self, levels.reshape(-1, *[1] * len(self.shape)))
+        return self._read(Quantity.icdf, levels[None]).T.reshape(len(levels), *self.shape)
 
     def _at(self, quantity: core.Quantity, y: ArrayLike) -> Floats:
         return self._broadcast(quantity, check.not_nan(y, "y"), "y")
@@ -312,3 +318,7 @@ class Distribution:
             return points.reshape(1, -1), shape
         width = math.prod(given[:-1]) * points.shape[-1]
         return np.moveaxis(points, -2, 0).reshape(given[-1], width), shape
+
+
+def marginals(law: Distribution) -> list[Distribution]:
+    return [law.marginal(j) for j in range(max(law.event_shape, default=1))]

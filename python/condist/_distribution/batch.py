@@ -34,6 +34,9 @@ class Fit(Protocol):
     def weights(self, x: Floats, threads: int) -> "csr_array":
         """The weight of each distinct training row at each query."""
 
+    def with_slopes(self) -> "Fit | None":
+        """If the laws rest on local constants, the same fit with local lines."""
+
 
 @dataclass
 class Batch:

@@ -1,25 +1,30 @@
-"""Levels and intervals of a scalar law. A circle is cut opposite the mean, as in `interval`."""
+"""Levels and intervals of scalar laws. A circle is cut opposite the mean, to give it an order."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base.checks import Flags, Floats
 from .._input.response import wrap
 
-if TYPE_CHECKING:
-    from . import Distribution
+
+class ScalarLaws(Protocol):
+    @property
+    def period(self) -> float | None: ...
+
+    def mean(self) -> Floats: ...
+
+    def cdf(self, y: ArrayLike) -> Floats: ...
+
+    def icdf(self, p: ArrayLike) -> Floats: ...
 
 
-def marginals(law: "Distribution") -> list["Distribution"]:
-    return [law.marginal(j) for j in range(max(law.event_shape, default=1))]
-
-
-def _cut(law: "Distribution", period: float) -> Floats:
+def _cut(law: ScalarLaws, period: float) -> Floats:
     return wrap(law.mean() + period / 2, period)
 
 
-def level_of(law: "Distribution", y: Floats) -> Floats:
+def level_of(law: ScalarLaws, y: Floats) -> Floats:
     """The probability of at most `y`, counted from the cut."""
     if not (period := law.period):
         return law.cdf(y)
@@ -27,7 +32,7 @@ def level_of(law: "Distribution", y: Floats) -> Floats:
     return np.clip(law.cdf(y) - law.cdf(cut) + (y <= cut), 0, 1)
 
 
-def value_at(law: "Distribution", levels: Floats) -> Floats:
+def value_at(law: ScalarLaws, levels: Floats) -> Floats:
     """The inverse of `level_of`. The levels broadcast as those of `icdf` do."""
     if period := law.period:
         levels = law.cdf(_cut(law, period)) + np.maximum(levels, 1e-9)

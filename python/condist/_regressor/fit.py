@@ -164,6 +164,9 @@ class AdaptiveFit:
         source = native.model.laws(*located, starts, shape.smoothness, shape.tail_rows)
         return core.Laws(source, native.axes, core.Kernel.epanechnikov, cache_bytes)
 
+    def with_slopes(self) -> None:
+        return None
+
     def weights(self, x: Floats, threads: int) -> "csr_array":
         from scipy.sparse import csr_array
 

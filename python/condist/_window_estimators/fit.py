@@ -1,6 +1,6 @@
 """A fit with windows of one shape: the local polynomial CDF or the kernel density."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -105,6 +105,12 @@ class WindowFit:
         rows, options = self.make_rows(numbered=True), self.windows.options(self.layout, threads)
         found = core.lp_weights(rows, self._queries(x), options, check.MAX_WEIGHTS)
         return csr_array(found[:3], shape=(len(x), len(self.x)))
+
+    def with_slopes(self) -> "WindowFit | None":
+        numeric = len(self.windows.columns(self.layout)[0])
+        if self.windows.degree > 0 or not 0 < numeric < core.MAX_TERMS:
+            return None
+        return replace(self, windows=replace(self.windows, degree=1))
 
     def _queries(self, x: Floats) -> Floats:
         return x.take(self.used, axis=1).clip(-check.MAX_MAGNITUDE, check.MAX_MAGNITUDE)

@@ -13,8 +13,8 @@ from scipy.special import bdtr
 
 from .._base import checks as check
 from .._base.checks import Floats, Seed
-from .._distribution import Distribution
-from .._distribution.circle import level_of, marginals, value_at
+from .._distribution import Distribution, marginals
+from .._distribution.circle import level_of, value_at
 from .._estimator.wrappers import observed, predict_law, unwrap
 from .._input.response import wrap
 from ._sweep import Sweep, position, sweep
