@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._adaptive import coordinates, location, shape
 from .._additive.model import Additive, Trend
 from .._additive.profiles import profiles
 from .._additive.screening import knots_per_column
 from .._base.checks import Floats
 from .._input.response import gap
 from .._input.table import Table
+from . import coordinates, location, shape
 from .descent import Run
 from .fit import AdaptiveFit, FeatureMap
 from .members import Member, Sites
