@@ -15,7 +15,7 @@ from scores import geometric_mean
 from tables import DATA_HELP, Table
 
 from condist import DistributionRegressor
-from condist._regressor.recipe import Recipe
+from condist._regressor.training.context import Recipe
 
 PARTS = [field.name for field in fields(Recipe)]
 WHOLE = "whole method"

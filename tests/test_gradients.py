@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from condist._base.native import core
 from condist._input.response import Axis
-from condist._regressor.location import _Parameters
-from condist._regressor.members import Member
+from condist._regressor.model.centres import LocalCentre
+from condist._regressor.training.local import _Parameters
 
 ROWS, QUERIES, D = 150, 13, 4
 # Slopes, curved coordinates, and whether it is kriging.
@@ -42,7 +42,7 @@ def by_matrix(form, matrix):
 
 
 def location_problem(kind, outputs, full):
-    """A member, and the loss and gradient of any member, with the neighbours held fixed."""
+    """A centre, and the loss and gradient of any centre, with the neighbours held fixed."""
     rng = np.random.default_rng(0)
     linear, curved, kriging = FITS[kind]
     points, weight = single(rng.normal(size=(ROWS, D))), single(rng.uniform(0.5, 2, ROWS))
@@ -51,28 +51,30 @@ def location_problem(kind, outputs, full):
     if full:
         matrix = np.diag(matrix) + 0.2 * rng.normal(size=(D, D))
     ridge = rng.uniform(0.3, 2, linear + curved * (curved + 1) // 2)
-    start = Member(np.arange(D), linear, curved, 30, False, kriging, matrix, 1.5, 0.1, ridge)
-    cloud, rows = core.NeighbourIndex(points, weight, values, matrix, 1), np.arange(QUERIES)
+    start = LocalCentre(np.arange(D), linear, curved, 30, False, kriging, matrix, 1.5, 0.1, ridge)
+    index, rows = core.NeighbourIndex(points, weight, values, matrix, 1), np.arange(QUERIES)
     # Every other query leaves part of its weight behind, as a tied row does.
-    own = rows, weight[rows] / (1 + rows % 2), values[rows] + 0.2 * (rows % 2)[:, None]
+    own = core.OwnRows(
+        rows, weight[rows] / (1 + rows % 2), values[rows] + 0.2 * (rows % 2)[:, None]
+    )
     importance = rng.uniform(0.5, 2, QUERIES)
-    return start, lambda m: m.native.gradient(cloud, points[rows], *own, importance, 0.1, 1)
+    return start, lambda m: m.native.gradient(index, points[rows], own, importance, 0.1, 1)
 
 
 @pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
 @pytest.mark.parametrize("outputs", [1, 3])
 @pytest.mark.parametrize("kind", FITS)
 def test_location_gradient(kind, outputs, full):
-    member, gradient = location_problem(kind, outputs, full)
-    _, form, decay, spike, ridge = gradient(member)
-    assert np.abs(form).min() > 0
-    slopes = {"matrix": by_matrix(form, member.matrix), "decay": decay, "spike": spike}
-    for name, found in (slopes | {"ridge": ridge}).items():
+    centre, gradient = location_problem(kind, outputs, full)
+    by = gradient(centre)
+    assert np.abs(by.form).min() > 0
+    slopes = {"matrix": by_matrix(by.form, centre.matrix), "decay": by.decay, "spike": by.spike}
+    for name, found in (slopes | {"ridge": by.ridge}).items():
 
         def loss(value, name=name):
-            return gradient(replace(member, **{name: value}))[0]
+            return gradient(replace(centre, **{name: value})).loss
 
-        assert_slopes(found, loss, getattr(member, name))
+        assert_slopes(found, loss, getattr(centre, name))
 
 
 @pytest.mark.parametrize("group", [[0, 1, 2, 3], [5, 5, 2, 7]], ids=["apart", "shared"])
@@ -83,13 +85,16 @@ def test_chain_rule_to_the_trained_vector(kind, group):
     # Training never moves a shear's diagonal, which would repeat a scale.
     free = parameters.fill(1, parameters.off_diagonal.ravel(), 1, 1, 1)
     vector = parameters.origin() + 0.1 * free * np.random.default_rng(1).normal(size=len(free))
-    member = parameters.member(vector)
-    found = parameters.chain(member, *gradient(member)[1:])
-    assert_slopes(found, lambda v: gradient(parameters.member(v * free))[0], vector)
+    centre = parameters.centre(vector)
+    found = parameters.chain(centre, gradient(centre))
+    assert_slopes(found, lambda v: gradient(parameters.centre(v * free)).loss, vector)
 
 
-LINE, CIRCLE = Axis(), Axis(period=2 * np.pi)
-BOUNDED = Axis(inner_low=0.0, inner_high=2 * np.pi)
+def identity(low, high, period=0.0):
+    return core.Transform(low, high - low, np.array([low, high]), Axis(period).native(), 0, 1)
+
+
+LINE, BOUNDED, CIRCLE = identity(-99, 99), identity(0, 2 * np.pi), identity(0, 2 * np.pi, 2 * np.pi)
 
 
 @pytest.mark.parametrize("atoms", [0, 0.3], ids=["smooth", "atoms"])
@@ -104,30 +109,31 @@ def test_shape_gradient(axes, derived, atoms):
     points = single(rng.normal(size=(ROWS + QUERIES, D)))
     # Twins of two queries, which differ from them only in what is derived.
     points[:2, : D - derived] = points[-2:, : D - derived]
-    values = rng.uniform(0, 2 * np.pi, (len(points), q, 4))
+    y, centre = rng.uniform(0, 2 * np.pi, (2, len(points), q))
     # Moved responses cross a bound, but not the other bound too once reflected.
-    values[..., 1] = 1.5 + values[..., 1] / 2
-    values[..., 2] = 0.1 * rng.normal(size=(len(points), q))
-    values[..., 3] = rng.random((len(points), q)) < atoms
-    values[values[..., 3] == 1, 0] = 1.0
-    scales, transports = rng.uniform(0.5, 1.5, D), rng.uniform(0.1, 0.5, (q, 3))
-    pool, asked = values[:ROWS].reshape(ROWS, -1), values[ROWS:]
-    cloud = core.NeighbourIndex(points[:ROWS], rng.uniform(0.5, 2, ROWS), pool, scales, 1)
+    centre, log_scale = 1.5 + centre / 2, 0.1 * rng.normal(size=y.shape)
+    is_atom = rng.random(y.shape) < atoms
+    y[is_atom] = 1.0
+    scales, adjustments = rng.uniform(0.5, 1.5, D), rng.uniform(0.1, 0.5, (q, 3))
+    lent, asked = slice(ROWS), slice(ROWS, None)
+    rows, queries = (core.Positions(points[s], centre[s], log_scale[s]) for s in (lent, asked))
+    weight = rng.uniform(0.5, 2, ROWS)
+    donors = core.Donors(rows, weight, y[lent], y[lent], is_atom[lent], axes, scales, 1)
     directions = rng.normal(size=(QUERIES, q + axes.count(CIRCLE)))
-    queries = points[ROWS:], asked[..., 1:3].reshape(QUERIES, -1), asked[..., 0]
     importance = rng.uniform(0.5, 2, QUERIES)
 
-    def gradient(scales=scales, decay=1.5, spike=0.01, transports=transports):
-        moves = [core.Transport(*t, a.native()) for t, a in zip(transports, axes, strict=True)]
-        shape = core.LocalShape(core.Metric(scales, decay, spike, derived), 40, moves)
-        return shape.gradient(cloud, *queries, directions, importance, 1)
+    def gradient(scales=scales, decay=1.5, spike=0.01, adjustments=adjustments):
+        moves = [core.Adjustment(*row) for row in adjustments]
+        shape = core.Shape(core.Metric(scales, decay, spike, derived), 40, moves, 1, 1)
+        return donors.gradient(shape, queries, y[asked], directions, importance, 1)
 
-    _, form, decay, spike, moves = gradient()
+    by = gradient()
+    moves = [(a.shift, a.stretch, a.scaling) for a in by.adjustments]
     assert np.abs(moves).min() > 0
-    assert_slopes(by_matrix(form, scales), lambda v: gradient(scales=v)[0], scales)
-    assert_slopes(decay, lambda v: gradient(decay=v)[0], 1.5)
-    assert_slopes(spike, lambda v: gradient(spike=v)[0], 0.01)
-    assert_slopes(moves.reshape(q, 3), lambda v: gradient(transports=v)[0], transports)
+    assert_slopes(by_matrix(by.form, scales), lambda v: gradient(scales=v).loss, scales)
+    assert_slopes(by.decay, lambda v: gradient(decay=v).loss, 1.5)
+    assert_slopes(by.spike, lambda v: gradient(spike=v).loss, 0.01)
+    assert_slopes(moves, lambda v: gradient(adjustments=v).loss, adjustments)
 
 
 @pytest.mark.parametrize("layout", ["spread", "clustered", "tied"])
@@ -143,10 +149,11 @@ def test_neighbours_match_brute_force(n, d, wanted, full, layout):
     points = single(points.round() if layout == "tied" else points)
     points, queries = points[:n], np.vstack([points[n:], points[:3], np.full(d, 30.0)])
     matrix = rng.normal(size=(d, d)) if full else rng.uniform(0.1, 2, d)
-    cloud = core.NeighbourIndex(points, np.ones(n), np.zeros((n, 4)), matrix, 1)
-    transports = [core.Transport(0, 0, 0, LINE.native())]
-    shape = core.LocalShape(core.Metric(matrix, 1.0, 0.0), wanted, transports)
-    rows, weights = core.ShapeModel(cloud, shape, [], np.zeros(n)).weights(queries, 1)
+    zeros = np.zeros((n, 1))
+    positions = core.Positions(points, zeros, zeros)
+    donors = core.Donors(positions, np.ones(n), zeros, zeros, zeros, [LINE], matrix, 1)
+    shape = core.Shape(core.Metric(matrix, 1.0, 0.0), wanted, [core.Adjustment(0, 0, 0)], 1, 1)
+    rows, weights = donors.weights(shape, queries, 1)
 
     gaps = points - queries[:, None]
     distances = np.linalg.norm(gaps @ matrix.T if full else gaps * matrix, axis=2)

@@ -4,6 +4,7 @@ import copy
 import io
 import multiprocessing
 import pickle
+import pkgutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from fixtures.make_fixture import answers, reopened_answers
 from models import ESTIMATORS, every_estimator, make, quantiles, run_python, wave
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condist import _saving
+from condist import Conformal, _saving
 from condist._base.native import available_instruction_sets
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -71,7 +72,13 @@ def test_size_is_a_small_multiple_of_the_data_and_prediction_leaves_it(estimator
     assert len(pickle.dumps(model)) == size < 3 * (X.nbytes + y.nbytes)
 
 
-def test_the_file_names_no_class_but_the_estimator_and_arrays(model):
+@pytest.mark.parametrize("kind", ["model", "law", "Conformal"])
+def test_the_file_names_only_condist_and_arrays(model, kind):
+    saved = {
+        "model": model,
+        "law": model.predict_distribution(X),
+        "Conformal": Conformal(model).calibrate(X, Y),
+    }[kind]
     modules = set()
 
     class Recorder(pickle.Unpickler):
@@ -79,8 +86,8 @@ def test_the_file_names_no_class_but_the_estimator_and_arrays(model):
             modules.add(module)
             return super().find_class(module, name)
 
-    Recorder(io.BytesIO(pickle.dumps(model))).load()
-    assert {name for name in modules if not name.startswith("numpy")} == {type(model).__module__}
+    Recorder(io.BytesIO(pickle.dumps(saved))).load()
+    assert {name for name in modules if not name.startswith("numpy")} == {"condist"}
 
 
 @pytest.mark.parametrize("instruction_set", available_instruction_sets())
@@ -159,3 +166,9 @@ def test_every_released_format_opens_in_a_new_process(version):
         for name, found in zip(cases, processes.map(reopened_answers, cases.values()), strict=True):
             for answer, expected in cases[name]["answers"].items():
                 assert_allclose(found[answer], expected, 1e-6, 1e-9, err_msg=f"{name}: {answer}")
+
+
+@pytest.mark.parametrize("tag", _saving.RECORDS)
+def test_every_tag_names_its_class(tag):
+    record = pkgutil.resolve_name(_saving.RECORDS[tag])
+    assert f"{record.__module__}:{record.__name__}" == _saving.RECORDS[tag]

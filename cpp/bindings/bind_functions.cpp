@@ -5,14 +5,9 @@
 namespace condist::bindings {
 namespace {
 
-// Runs job(out) on a new array of `width` answers per query, and returns it with the flags.
-template <class Job>
-py::tuple answers(Matrix queries, Index width, Job job) {
-  Array out({queries.rows, width});
-  double* const data = out.mutable_data();
-  Flags valid = unlocked([&] { return job(data); });
-  return py::make_tuple(out, release(std::move(valid)));
-}
+struct WeightArrays {
+  py::array weights, positions, starts, min_eigenvalue, valid;
+};
 
 }  // namespace
 
@@ -81,36 +76,41 @@ void bind_functions(py::module_& module) {
     const Matrix rows = matrix(x), at = matrix(queries);
     return release(unlocked([&] { return rows_near(rows, at, bandwidth, period, threads); }));
   });
+  py::class_<WeightArrays>(module, "SparseWeights")
+      .def_readonly("weights", &WeightArrays::weights)
+      .def_readonly("positions", &WeightArrays::positions)
+      .def_readonly("starts", &WeightArrays::starts)
+      .def_readonly("min_eigenvalue", &WeightArrays::min_eigenvalue)
+      .def_readonly("valid", &WeightArrays::valid);
   module.def("lp_weights", [](const Rows& rows, const Array& queries, const LpOptions& options,
                               Index max_entries) {
     const Matrix at = matrix(queries);
     auto found = unlocked([&] { return lp_weights(rows, at, options, max_entries); });
-    return py::make_tuple(release(std::move(found.weights)), release(std::move(found.positions)),
-                          release(std::move(found.starts)),
-                          release(std::move(found.min_eigenvalue)),
-                          release(std::move(found.valid)));
+    return WeightArrays{release(std::move(found.weights)), release(std::move(found.positions)),
+                        release(std::move(found.starts)), release(std::move(found.min_eigenvalue)),
+                        release(std::move(found.valid))};
   });
   module.def("lp_mean", [](const Rows& rows, const Array& queries, const LpOptions& options) {
     const Matrix at = matrix(queries);
-    return answers(at, 1, [&](double* out) { return lp_mean(rows, at, options, out); });
+    return flagged(at.rows, 1, [&](double* out) { return lp_mean(rows, at, options, out); });
   });
   module.def("lp_cdf", [](const Rows& rows, const Array& queries, const Array& points,
                           bool monotone, const LpOptions& options) {
     const Matrix at = matrix(queries);
     const auto t = span(points);
-    return answers(at, t.size(),
+    return flagged(at.rows, t.size(),
                    [&](double* out) { return lp_cdf(rows, at, t, monotone, options, out); });
   });
   module.def("lp_quantile", [](const Rows& rows, const Array& queries, const Array& levels,
                                const LpOptions& options) {
     const Matrix at = matrix(queries), asked = matrix(levels);
-    return answers(at, asked.cols,
+    return flagged(at.rows, asked.cols,
                    [&](double* out) { return lp_quantile(rows, at, asked, options, out); });
   });
   module.def("periodic_density", [](const Rows& rows, const Array& queries, const Array& points,
                                     const DensityOptions& options) {
     const Matrix at = matrix(queries), y = matrix(points);
-    return answers(at, options.grid ? y.rows : 1,
+    return flagged(at.rows, options.grid ? y.rows : 1,
                    [&](double* out) { return periodic_density(rows, at, y, options, out); });
   });
 }

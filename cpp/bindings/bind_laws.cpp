@@ -69,18 +69,15 @@ void bind_laws(py::module_& module) {
              const Matrix at = matrix(points);
              const auto which = span(chosen);
              const bool maps = quantity >= JointQuantity::from_uniform;
-             Array out({which.size(), maps ? at.cols : at.cols / length(laws.axes())});
-             double* const data = out.mutable_data();
-             unlocked([&] { read_joint(laws, which, quantity, at, threads, data); });
-             return out;
+             return filled(
+                 which.size(), maps ? at.cols : at.cols / length(laws.axes()),
+                 [&](double* out) { read_joint(laws, which, quantity, at, threads, out); });
            })
       .def("marginal_crps",
            [](const Laws& laws, const Array& y, int threads) {
              const Matrix truth = matrix(y);
-             Array out({truth.rows, truth.cols + 1});
-             double* const data = out.mutable_data();
-             unlocked([&] { marginal_crps(laws, truth, threads, data); });
-             return out;
+             return flagged(truth.rows, truth.cols,
+                            [&](double* out) { return marginal_crps(laws, truth, threads, out); });
            })
       .def("regions", [](const Laws& laws, const Indices& chosen, Index coordinate, double level,
                          int threads) {
@@ -95,18 +92,24 @@ void bind_laws(py::module_& module) {
         return regions;
       });
 
-  module.def("left_out_densities",
-             [](const Rows& rows, const Array& queries, const Array& y, const Array& tie_widths,
-                const LpOptions& options, const Vector& widths, const std::vector<Axis>& axes,
-                const LeftOut& left_out) {
-               const Matrix at = matrix(queries), ys = matrix(y), ties = matrix(tie_widths);
-               Array out({at.rows, Index{3}});
-               double* const data = out.mutable_data();
-               unlocked([&] {
-                 left_out_densities(rows, at, ys, ties, options, widths, axes, left_out, data);
-               });
-               return out;
-             });
+  struct DensityArrays {
+    Array kernels, tail, supported;
+  };
+  py::class_<DensityArrays>(module, "LeftOutDensities")
+      .def_readonly("kernels", &DensityArrays::kernels)
+      .def_readonly("tail", &DensityArrays::tail)
+      .def_readonly("supported", &DensityArrays::supported);
+  module.def("left_out_densities", [](const Rows& rows, const Array& queries, const Array& y,
+                                      const Array& tie_widths, const LpOptions& options,
+                                      const Vector& widths, const std::vector<Axis>& axes,
+                                      const LeftOut& left_out) {
+    const Matrix at = matrix(queries), ys = matrix(y), ties = matrix(tie_widths);
+    DensityArrays found{Array(at.rows), Array(at.rows), Array(at.rows)};
+    const LeftOutDensities out{found.kernels.mutable_data(), found.tail.mutable_data(),
+                               found.supported.mutable_data()};
+    unlocked([&] { left_out_densities(rows, at, ys, ties, options, widths, axes, left_out, out); });
+    return found;
+  });
   module.def("group_rows", [](const Array& rows) {
     const Matrix all = matrix(rows);
     Groups groups = unlocked([&] { return group_rows(all); });

@@ -19,10 +19,7 @@ py::tuple drive(Matrix queries, Index width, const py::function& carrier, Driver
     const auto reply = carrier(release(Vector(request))).cast<std::pair<Array, Array>>();
     return Reply{copy(reply.first), copy(reply.second)};
   };
-  Array out({queries.rows, width});
-  double* const data = out.mutable_data();
-  Flags valid = unlocked([&] { return driver(ask, data); });
-  return py::make_tuple(out, release(std::move(valid)));
+  return flagged(queries.rows, width, [&](double* out) { return driver(ask, out); });
 }
 
 }  // namespace

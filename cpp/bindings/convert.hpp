@@ -48,9 +48,28 @@ auto unlocked(Job job) {
   return job();
 }
 
+/// Runs job(out) on a new matrix, without the GIL.
+template <class Job>
+Array filled(Index rows, Index cols, Job job) {
+  Array out({rows, cols});
+  double* const data = out.mutable_data();
+  unlocked([&] { job(data); });
+  return out;
+}
+
+/// As `filled`, for a job that returns a flag per row. Gives the matrix and the flags.
+template <class Job>
+py::tuple flagged(Index rows, Index cols, Job job) {
+  decltype(job(nullptr)) valid;
+  const Array out = filled(rows, cols, [&](double* data) { valid = job(data); });
+  return py::make_tuple(out, release(std::move(valid)));
+}
+
 void bind_functions(py::module_& module);
 void bind_laws(py::module_& module);
-void bind_learning(py::module_& module);
+void bind_curves(py::module_& module);
+void bind_location(py::module_& module);
+void bind_shape(py::module_& module);
 void bind_partitions(py::module_& module);
 
 }  // namespace condist::bindings

@@ -16,5 +16,7 @@ PYBIND11_MODULE(CONDIST_MODULE, module) {
   bindings::bind_functions(module);
   bindings::bind_partitions(module);
   bindings::bind_laws(module);
-  bindings::bind_learning(module);
+  bindings::bind_curves(module);
+  bindings::bind_location(module);
+  bindings::bind_shape(module);
 }

@@ -14,8 +14,6 @@ _Answers: TypeAlias = tuple[_Floats, _Valid]
 _Totals: TypeAlias = tuple[int, float, float, bool, list[float], list[float]]
 _Reply: TypeAlias = tuple[_Floats, _Floats]
 _Carrier: TypeAlias = Callable[[_Floats], _Reply]
-# The loss, then its derivatives by the form, the decay, the spike and the other parameters.
-_Gradient: TypeAlias = tuple[float, _Floats, float, float, _Floats]
 
 # module.cpp
 
@@ -84,13 +82,25 @@ class DensityOptions:
         threads: int,
     ) -> None: ...
 
+class SparseWeights:
+    @property
+    def weights(self) -> _Floats: ...
+    @property
+    def positions(self) -> _Indices: ...
+    @property
+    def starts(self) -> _Indices: ...
+    @property
+    def min_eigenvalue(self) -> _Floats: ...
+    @property
+    def valid(self) -> _Valid: ...
+
 def all_within(values: _Floats, low: float, high: float, /) -> bool: ...
 def rows_near(
     x: _Floats, queries: _Floats, bandwidth: list[float], period: list[float], threads: int, /
 ) -> _Indices: ...
 def lp_weights(
     rows: Rows, queries: _Floats, options: LpOptions, max_entries: int, /
-) -> tuple[_Floats, _Indices, _Indices, _Floats, _Valid]: ...
+) -> SparseWeights: ...
 def lp_mean(rows: Rows, queries: _Floats, options: LpOptions, /) -> _Answers: ...
 def lp_cdf(
     rows: Rows, queries: _Floats, points: _Floats, monotone: bool, options: LpOptions, /
@@ -210,10 +220,18 @@ class Laws:
     def read_joint(
         self, chosen: _Indices, quantity: JointQuantity, points: _Floats, threads: int, /
     ) -> _Floats: ...
-    def marginal_crps(self, y: _Floats, threads: int, /) -> _Floats: ...
+    def marginal_crps(self, y: _Floats, threads: int, /) -> _Answers: ...
     def regions(
         self, chosen: _Indices, coordinate: int, level: float, threads: int, /
     ) -> list[_Floats]: ...
+
+class LeftOutDensities:
+    @property
+    def kernels(self) -> _Floats: ...
+    @property
+    def tail(self) -> _Floats: ...
+    @property
+    def supported(self) -> _Floats: ...
 
 def left_out_densities(
     rows: Rows,
@@ -225,24 +243,10 @@ def left_out_densities(
     axes: Sequence[Axis],
     left_out: LeftOut,
     /,
-) -> _Floats: ...
+) -> LeftOutDensities: ...
 def group_rows(rows: ArrayLike, /) -> tuple[_Indices, _Indices]: ...
 
-# bind_learning.cpp
-
-class Metric:
-    def __init__(self, matrix: _Floats, decay: float, spike: float, derived: int = 0) -> None: ...
-
-class NeighbourIndex:
-    def __init__(
-        self,
-        coordinates: _Floats,
-        weight: _Floats,
-        values: _Floats,
-        metric: _Floats,
-        threads: int,
-        /,
-    ) -> None: ...
+# bind_curves.cpp
 
 class Knots:
     def __init__(self, column: int, at: _Floats, period: float, discrete: bool, /) -> None: ...
@@ -263,6 +267,41 @@ class HatDesign:
 
 def inverse(matrix: _Floats, /) -> _Floats: ...
 
+# bind_location.cpp
+
+class Metric:
+    def __init__(self, matrix: _Floats, decay: float, spike: float, derived: int = 0) -> None: ...
+
+class NeighbourIndex:
+    def __init__(
+        self, points: _Floats, weight: _Floats, values: _Floats, metric: _Floats, threads: int
+    ) -> None: ...
+
+class Gradient:
+    @property
+    def loss(self) -> float: ...
+    @property
+    def decay(self) -> float: ...
+    @property
+    def spike(self) -> float: ...
+    @property
+    def form(self) -> _Floats: ...
+
+class LocationGradient(Gradient):
+    @property
+    def ridge(self) -> _Floats: ...
+
+class OwnRows:
+    def __init__(self, row: _Indices, weight: _Floats, values: _Floats) -> None: ...
+
+class LocalEstimates:
+    @property
+    def values(self) -> _Floats: ...
+    @property
+    def variance(self) -> _Floats: ...
+    @property
+    def nearest(self) -> _Floats: ...
+
 class LocalRegression:
     def __init__(
         self,
@@ -272,52 +311,23 @@ class LocalRegression:
         curved: int,
         ridge: _Floats,
         kriging: bool,
-        /,
     ) -> None: ...
-    def predict(self, cloud: NeighbourIndex, queries: _Floats, threads: int, /) -> _Floats: ...
-    def leave_one_out(
-        self,
-        cloud: NeighbourIndex,
-        queries: _Floats,
-        row: _Indices,
-        weight: _Floats,
-        values: _Floats,
-        threads: int,
-        /,
-    ) -> _Floats: ...
+    def predict(
+        self, index: NeighbourIndex, queries: _Floats, own: OwnRows | None, threads: int
+    ) -> LocalEstimates: ...
     def gradient(
         self,
-        cloud: NeighbourIndex,
+        index: NeighbourIndex,
         queries: _Floats,
-        row: _Indices,
-        weight: _Floats,
-        values: _Floats,
+        own: OwnRows,
         importance: _Floats,
         softness: float,
         threads: int,
-        /,
-    ) -> _Gradient: ...
+    ) -> LocationGradient: ...
 
-class Transport:
-    def __init__(self, shift: float, stretch: float, scaling: float, axis: Axis, /) -> None: ...
+# bind_shape.cpp
 
-class LocalShape:
-    def __init__(
-        self, metric: Metric, neighbours: int, transports: Sequence[Transport], /
-    ) -> None: ...
-    def gradient(
-        self,
-        cloud: NeighbourIndex,
-        queries: _Floats,
-        places: _Floats,
-        truth: _Floats,
-        directions: _Floats,
-        importance: _Floats,
-        threads: int,
-        /,
-    ) -> _Gradient: ...
-
-class Unwarp:
+class Transform:
     def __init__(
         self,
         first: float,
@@ -326,25 +336,61 @@ class Unwarp:
         axis: Axis,
         least_width: float,
         spread: float,
-        /,
     ) -> None: ...
 
-class ShapeModel:
+class Adjustment:
+    def __init__(self, shift: float, stretch: float, scaling: float) -> None: ...
+    @property
+    def shift(self) -> float: ...
+    @property
+    def stretch(self) -> float: ...
+    @property
+    def scaling(self) -> float: ...
+
+class Shape:
     def __init__(
         self,
-        cloud: NeighbourIndex,
-        shape: LocalShape,
-        unwarps: Sequence[Unwarp],
-        responses: _Floats,
-    ) -> None: ...
-    def laws(
-        self,
-        queries: _Floats,
-        places: _Floats,
-        doubts: _Floats,
-        starts: _Indices | None,
+        metric: Metric,
+        neighbours: int,
+        adjustments: Sequence[Adjustment],
         smoothness: float,
         tail_rows: float,
-        /,
+    ) -> None: ...
+
+class Positions:
+    def __init__(self, points: _Floats, centre: _Floats, log_scale: _Floats) -> None: ...
+
+class ShapeGradient(Gradient):
+    @property
+    def adjustments(self) -> list[Adjustment]: ...
+
+class Donors:
+    def __init__(
+        self,
+        positions: Positions,
+        weight: _Floats,
+        y: _Floats,
+        transformed: _Floats,
+        is_atom: _Floats,
+        transforms: Sequence[Transform],
+        metric: _Floats,
+        threads: int,
+    ) -> None: ...
+    def gradient(
+        self,
+        shape: Shape,
+        queries: Positions,
+        truth: _Floats,
+        directions: _Floats,
+        importance: _Floats,
+        threads: int,
+    ) -> ShapeGradient: ...
+    def laws(
+        self,
+        shape: Shape,
+        queries: Positions,
+        centre_variance: ArrayLike,
+        remoteness: ArrayLike,
+        starts: _Indices | None,
     ) -> LawSource: ...
-    def weights(self, queries: _Floats, threads: int, /) -> tuple[_Indices, _Floats]: ...
+    def weights(self, shape: Shape, points: _Floats, threads: int) -> tuple[_Indices, _Floats]: ...

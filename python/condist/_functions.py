@@ -231,12 +231,11 @@ def lp_weights(
         x, x_query, bandwidth, degree, kernel, threshold, fallback, period, sample_weight, n_jobs
     )
     rows = core.Rows(p.x, np.empty((0, 0)), p.weight, p.period, numbered=True, threads=p.threads)
-    weights, positions, starts, least, valid = core.lp_weights(
-        rows, p.queries, p.options, check.MAX_WEIGHTS
-    )
-    warn_of_failures(valid, fallback)
-    matrix = csr_array((weights, positions, starts), shape=(len(p.queries), len(p.x)))
-    return LocalWeights(matrix, least, valid.view(np.bool_))
+    found = core.lp_weights(rows, p.queries, p.options, check.MAX_WEIGHTS)
+    warn_of_failures(found.valid, fallback)
+    parts = found.weights, found.positions, found.starts
+    matrix = csr_array(parts, shape=(len(p.queries), len(p.x)))
+    return LocalWeights(matrix, found.min_eigenvalue, found.valid.view(np.bool_))
 
 
 def lp_mean(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 
 #include "condist/mixture.hpp"
@@ -70,9 +71,9 @@ enum class Quantity {
 void read(const Laws& laws, Span<Index> chosen, Index coordinate, Quantity quantity,
           Matrix arguments, int threads, double* out);
 
-/// For cross-validation in one pass. Writes, per law, each coordinate's CRPS at its row of `y`,
-/// then whether the law is supported.
-void marginal_crps(const Laws& laws, Matrix y, int threads, double* out);
+/// For cross-validation in one pass. Writes, per law, each coordinate's CRPS at its row of `y`.
+/// Returns whether each law is supported.
+std::vector<std::uint8_t> marginal_crps(const Laws& laws, Matrix y, int threads, double* out);
 
 /// Per law, the ends of the intervals of its highest-density region, in pairs.
 std::vector<Vector> highest_density_regions(const Laws& laws, Span<Index> chosen, Index coordinate,

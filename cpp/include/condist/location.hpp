@@ -16,17 +16,23 @@ struct LocalRegression {
   bool kriging = false;
 };
 
-/// Queries that are part of the index: each is `weight` of the given row `row`, with `values`.
+/// Queries that are part of the index: each takes `weight`, with `values`, out of the row `row`.
 struct OwnRows {
   Span<Index> row;
   Span<double> weight;
   Matrix values;
 };
 
-/// Writes, per query: the fitted values; the fit's variance over one row's; and the squared
-/// distance to the nearest row. `own` rows are left out, and may be empty.
+/// Where a fit writes its answers.
+struct LocalEstimates {
+  double* values;    ///< A row per query.
+  double* variance;  ///< Of the fit, over one row's.
+  double* nearest;   ///< The squared distance to the nearest row.
+};
+
+/// `own` rows are left out, and may be empty.
 void predict_location(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
-                      const OwnRows& own, int threads, double* out);
+                      const OwnRows& own, int threads, const LocalEstimates& out);
 
 /// The sum over queries of importance * sqrt(|leave-one-out error|^2 + softness^2), with its
 /// derivatives. `other` is by the ridge.

@@ -26,6 +26,12 @@ struct Axis {
   bool resolves(double centre, double width) const {
     return width > 1e-14 * std::abs(centre) + 1e-10 * period;
   }
+  /// A value's image past `limit`: its reflection there, or on a circle the same point a lap away.
+  /// `limit` is floor() or ceiling(), or one of their own images.
+  template <class T>
+  T image(T value, double limit) const {
+    return period > 0 ? value + (limit > 0 ? period : -period) : limit + (limit - value);
+  }
   /// Brings a value between floor() and ceiling() by reflecting or wrapping it.
   double fold(double value) const;
 };

@@ -39,6 +39,9 @@ class NeighbourIndex {
   const float* row(Index position) const { return rows_.data() + position * width_; }
   Index given(Index position) const { return given_[position]; }
 
+  /// Throws unless these can be used with this index.
+  void check(const Metric& metric, Matrix queries, Index neighbours) const;
+
   struct Search {
     Buffer<float> point, distances, positions;
     Index count = 0, wanted = 0;

@@ -13,7 +13,7 @@ struct Smoothing {
 };
 
 /// For queries that are training rows: each one's position, and the share of its weight that
-/// stays in its own window. Empty for other queries. Positions must ascend with the first response.
+/// leaves its own window. Empty for other queries. Positions must ascend with the first response.
 struct LeftOut {
   Vector number, share;
 };
@@ -36,12 +36,18 @@ class WindowLaws : public LawSource {
   LeftOut left_out_;
 };
 
-/// Writes three numbers per query: the kernels' density at its row of `y`, the tail's, and whether
-/// the window was supported. A row tied with the query in a coordinate counts as if that bandwidth
-/// were at least the query's `tie_widths`, so that ties cannot reward a bandwidth of zero.
-/// Densities are in units of `widths`, so that no scale of y overflows their product.
+/// Where `left_out_densities` writes, one number per query in each.
+struct LeftOutDensities {
+  double *kernels, *tail, *supported;
+};
+
+/// The kernels' and the tail's density at each query's row of `y`. A row tied with the query in a
+/// coordinate counts as if that bandwidth were at least the query's `tie_widths`, so that ties
+/// cannot reward a bandwidth of zero. Densities are in units of `widths`, so that no scale of y
+/// overflows their product.
 void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_widths,
                         const LpOptions& options, const Vector& widths,
-                        const std::vector<Axis>& axes, const LeftOut& left_out, double* out);
+                        const std::vector<Axis>& axes, const LeftOut& left_out,
+                        const LeftOutDensities& out);
 
 }  // namespace condist

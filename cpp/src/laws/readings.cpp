@@ -90,18 +90,20 @@ void read(const Laws& laws, Span<Index> chosen, Index coordinate, Quantity quant
   });
 }
 
-void marginal_crps(const Laws& laws, Matrix y, int threads, double* out) {
+std::vector<std::uint8_t> marginal_crps(const Laws& laws, Matrix y, int threads, double* out) {
   const Index q = length(laws.axes());
   require(y.rows == laws.size() && y.cols == q, "y must have one row per law");
   PerWorker<Reader> readers(threads);
+  std::vector<std::uint8_t> supported(y.rows);
   laws.visit(all_of(y.rows), 5000, threads, [&](Index law, const Mixture& mixture, int worker) {
-    double* const scores = out + law * (q + 1);
+    double* const scores = out + law * q;
     for (Index j = 0; j < q; ++j) {
       readers[worker].read(mixture, j, laws.axes()[j], laws.kernel(), Quantity::crps, y[law] + j, 1,
                            scores + j);
     }
-    scores[q] = mixture.supported;
+    supported[law] = mixture.supported;
   });
+  return supported;
 }
 
 std::vector<Vector> highest_density_regions(const Laws& laws, Span<Index> chosen, Index coordinate,

@@ -64,7 +64,7 @@ void ScalarLaw::add_images(Part part) {
   for (const double side : {-1.0, 1.0}) {
     double image = part.centre, mirror = side < 0 ? from : to;
     for (int lap = 0; lap < 4096 && std::isfinite(mirror); ++lap, mirror += side * span) {
-      image = axis_.period > 0 ? image + side * span : mirror + (mirror - image);
+      image = axis_.image(image, mirror);
       if (!add(image)) break;
     }
   }

@@ -17,18 +17,6 @@ constexpr double kSpikeWidth = 1e-4;
 
 }  // namespace
 
-void check_metric(const NeighbourIndex& index, const Metric& metric, Matrix queries,
-                  Index neighbours) {
-  const Index d = index.dimensions();
-  require(queries.cols == d, "the queries do not match the index");
-  require(length(metric.matrix) == d || length(metric.matrix) == d * d,
-          "the metric does not match the index");
-  require(metric.derived == 0 ||
-              (metric.derived > 0 && metric.derived < d && length(metric.matrix) == d),
-          "the derived coordinates do not match the index");
-  require(neighbours > 0 && metric.decay >= 0 && metric.spike >= 0, "the window is not valid");
-}
-
 void Neighbourhood::find(const NeighbourIndex& index, const double* query, Index wanted,
                          const Metric& metric) {
   index.find(query, wanted, search_);

@@ -39,9 +39,6 @@ class Neighbourhood {
   std::vector<const double*> columns_;
 };
 
-void check_metric(const NeighbourIndex& index, const Metric& metric, Matrix queries,
-                  Index neighbours);
-
 /// Sums add(query, worker, gradient) over the queries, in an order that `threads` cannot change.
 Gradient sum_gradients(Index queries, const Metric& metric, Index dimensions, Index others,
                        int threads, const std::function<void(Index, int, Gradient&)>& add);

@@ -187,6 +187,17 @@ NeighbourIndex::NeighbourIndex(Matrix coordinates, Span<double> weight, Matrix v
   }
 }
 
+void NeighbourIndex::check(const Metric& metric, Matrix queries, Index neighbours) const {
+  const Index d = dimensions_;
+  require(queries.cols == d, "the queries do not match the index");
+  require(length(metric.matrix) == d || length(metric.matrix) == d * d,
+          "the metric does not match the index");
+  require(metric.derived == 0 ||
+              (metric.derived > 0 && metric.derived < d && length(metric.matrix) == d),
+          "the derived coordinates do not match the index");
+  require(neighbours > 0 && metric.decay >= 0 && metric.spike >= 0, "the window is not valid");
+}
+
 float NeighbourIndex::box_distance(Index node, const float* point) const {
   const float* const low = &boxes_[node * 2 * padded_];
   Floats total{};

@@ -1,10 +1,11 @@
 // Generalised least squares on a few neighbours: the weights solve C w = c + m, where C and c hold
 // the covariances among the rows and with the query, and the constant m makes them sum to 1.
+#include "regressor/kriging_fit.hpp"
+
 #include <algorithm>
 
 #include "base/simd.hpp"
 #include "linalg/cholesky.hpp"
-#include "regressor/local_fits.hpp"
 
 namespace condist {
 namespace {

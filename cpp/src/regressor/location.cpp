@@ -4,7 +4,8 @@
 
 #include "base/simd.hpp"
 #include "condist/parallel.hpp"
-#include "regressor/local_fits.hpp"
+#include "regressor/kriging_fit.hpp"
+#include "regressor/polynomial_fit.hpp"
 
 namespace condist {
 namespace {
@@ -13,7 +14,7 @@ using namespace simd;
 
 Basis checked_basis(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
                     const OwnRows& own) {
-  check_metric(index, fit.metric, queries, fit.neighbours);
+  index.check(fit.metric, queries, fit.neighbours);
   require(fit.curved >= 0 && fit.curved <= fit.linear && fit.linear <= index.dimensions(),
           "the polynomial does not match the index");
   require(own.row.empty() || (own.row.size() == queries.rows && own.weight.size() == queries.rows &&
@@ -95,7 +96,7 @@ class Fitter {
 }  // namespace
 
 void predict_location(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
-                      const OwnRows& own, int threads, double* out) {
+                      const OwnRows& own, int threads, const LocalEstimates& out) {
   const Basis basis = checked_basis(index, fit, queries, own);
   const Index outputs = index.values();
   threads = threads_worth(1e4 * queries.rows, threads);
@@ -106,10 +107,9 @@ void predict_location(const NeighbourIndex& index, const LocalRegression& fit, M
     Fitter& fitter = fitters[worker];
     for (Index i = first; i < last; ++i) {
       fitter.solve(index, fit, basis, queries, own, order[i]);
-      double* const answers = out + order[i] * (outputs + 2);
-      std::copy_n(fitter.fitted.data(), outputs, answers);
-      answers[outputs] = fitter.noise();
-      answers[outputs + 1] = fitter.nearest();
+      std::copy_n(fitter.fitted.data(), outputs, out.values + order[i] * outputs);
+      out.variance[order[i]] = fitter.noise();
+      out.nearest[order[i]] = fitter.nearest();
     }
   });
 }

@@ -1,6 +1,7 @@
+#include "regressor/polynomial_fit.hpp"
+
 #include "base/simd.hpp"
 #include "linalg/cholesky.hpp"
-#include "regressor/local_fits.hpp"
 
 namespace condist {
 namespace {

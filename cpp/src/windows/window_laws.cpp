@@ -163,7 +163,8 @@ void WindowLaws::build(Span<Index> queries, int threads, const MixtureVisitor& v
 
 void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_widths,
                         const LpOptions& options, const Vector& widths,
-                        const std::vector<Axis>& axes, const LeftOut& left_out, double* out) {
+                        const std::vector<Axis>& axes, const LeftOut& left_out,
+                        const LeftOutDensities& out) {
   const Index q = rows.responses();
   require(y.rows == queries.rows && y.cols == q && tie_widths.rows == y.rows &&
               tie_widths.cols == q && length(widths) == q && length(axes) == q,
@@ -187,13 +188,13 @@ void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_w
     for (Index j = 0; j < q; ++j) {
       if (widths[j] == 0) continue;
       const double* const column = (*window.rows)[rows.response_column(j)];
-      const double at = y[query][j], period = axes[j].period;
+      const double at = y[query][j];
       const Pack h = splat(widths[j]), inverse = 1.0 / h;
       const Pack height = splat(kernel_height(options.kernel));
       const Pack tied = height * (widths[j] / std::max(widths[j], tie_widths[query][j]));
       // The search keeps a width within the axis' span, so one image on each side is enough.
-      const double images[] = {period > 0 ? at - period : 2 * axes[j].floor() - at,
-                               period > 0 ? at + period : 2 * axes[j].ceiling() - at};
+      const double images[] = {axes[j].image(at, axes[j].floor()),
+                               axes[j].image(at, axes[j].ceiling())};
       const bool near_limit =
           at - axes[j].floor() < widths[j] || axes[j].ceiling() - at < widths[j];
       with_power(options.kernel, [&](auto power) {
@@ -210,9 +211,9 @@ void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_w
     }
     Pack total{};
     for (Index i = 0; i < size; i += kWidth) total += load(window.weight + i);
-    out[3 * query] = sum(total);
-    out[3 * query + 1] = tail;
-    out[3 * query + 2] = window.valid;
+    out.kernels[query] = sum(total);
+    out.tail[query] = tail;
+    out.supported[query] = window.valid;
   };
   for_each_window(rows, queries, all_of(queries.rows), options,
                   {false, left_out.number, left_out.share}, visit);

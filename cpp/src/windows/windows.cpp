@@ -47,8 +47,8 @@ void WindowFit::leave_out(const Rows& all, double number, double share) {
   const double* const numbers = rows[all.number_column()];
   const Index own = std::lower_bound(numbers, numbers + rows.size(), number) - numbers;
   if (own == rows.size() || numbers[own] != number) return;
-  weight_[0][own] *= share;
-  if (all.weighted()) rows[all.weight_column()][own] *= share;
+  weight_[0][own] *= 1 - share;
+  if (all.weighted()) rows[all.weight_column()][own] *= 1 - share;
 }
 
 Vector& WindowFit::gram(const Basis& basis, Index terms) {

@@ -24,7 +24,7 @@ using WindowVisitor = std::function<void(Index query, const Window& window, int 
 struct WindowExtras {
   bool min_eigenvalue = false;
   /// For cross-validation, per query: the number of its own row, and the share of that row's
-  /// weight that stays in the window.
+  /// weight that leaves the window.
   Span<double> own_number, own_share;
   /// May answer some of a tile's queries at their first try, and flag them as done.
   std::function<void(const Boxes&, Span<Index> tile, const Columns& candidates, int worker,

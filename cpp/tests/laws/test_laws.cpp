@@ -91,27 +91,23 @@ TEST(Laws, WindowsGiveOneLawOnEveryAxis) {
 TEST(Laws, ShapesGiveOneLawWithAtomsAndWholeNumbers) {
   std::mt19937_64 rng(2);
   for (const bool whole : {false, true}) {
-    const Table points(1500, 3, rng), queries(4, 3, rng), places(4, 2, rng), doubts(4, 2, rng);
-    Table values(1500, 4, rng);
+    const Table points(1500, 3, rng), centre(1500, 1, rng), log_scale(1500, 1, rng);
+    const Table queries(4, 3, rng), asked(4, 1, rng);
+    Table transformed(1500, 1, rng), y = transformed, is_atom = transformed;
     const double most = whole ? 6 : 1;
-    auto model = std::make_shared<ShapeModel>();
-    for (Index i = 0; i < values.rows(); ++i) {
-      double* const row = &values.values[4 * i];
-      row[3] = i % 4 == 0;
-      if (row[3]) row[0] = 0;
-      model->responses.push_back(most * row[0]);
+    for (Index i = 0; i < y.rows(); ++i) {
+      is_atom.values[i] = i % 4 == 0;
+      y.values[i] = most * (transformed.values[i] *= i % 4 != 0);
     }
-    const Metric metric{{1, 2, 0.5}, 1, 0.01, 1};
+    const Shape shape{{{1, 2, 0.5}, 1, 0.01, 1}, 101, {{0.5, 0, 0.5}}, 5, 1};
     const Axis axis{0, -kInfinity, kInfinity, 0, kInfinity, whole};
-    model->index =
-        std::make_shared<NeighbourIndex>(points, Vector(1500, 1.0), values, metric.matrix, 2);
-    model->shape.metric = metric;
-    model->shape.neighbours = 101;
-    model->shape.transports = {{0.5, 0, 0.5, Axis{0, -kInfinity, kInfinity, 0, 1}}};
-    model->unwarps = {{0, 1, {0, most}, axis, 1e-3, 0.3}};
+    const auto donors = std::make_shared<Donors>(
+        Positions{points, centre, log_scale}, Vector(1500, 1.0), Responses{y, transformed, is_atom},
+        std::vector<Transform>{{0, 1, {0, most}, axis, 1e-3, 0.3}}, shape.metric.matrix, 2);
     const std::vector<Index> starts{0, 1, 4};
-    expect_one_law(Laws(std::make_shared<ShapeLaws>(model, queries, places, doubts, starts, 5, 1),
-                        {axis}, Kernel::epanechnikov, 0));
+    const ShapeQueries at{{queries, asked, asked}, asked.values, asked.values, starts};
+    expect_one_law(
+        Laws(std::make_shared<ShapeLaws>(donors, shape, at), {axis}, Kernel::epanechnikov, 0));
   }
 }
 

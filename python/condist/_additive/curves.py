@@ -7,10 +7,8 @@ import numpy as np
 
 from .._base.checks import Floats, Indices
 from .._base.native import core
-from .._saving import saved
 
 
-@saved
 @dataclass(frozen=True)
 class Knots:
     """Where a column's functions are pinned. They have a slot per knot, then one for a blank."""
@@ -28,7 +26,6 @@ class Knots:
         return core.Knots(self.column, self.at, self.period, self.discrete)
 
 
-@saved
 @dataclass(frozen=True)
 class Curve:
     """Adds `values`, of shape (slots, len(outputs)), to those features."""

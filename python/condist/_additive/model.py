@@ -44,7 +44,7 @@ def _bases(profile: Profile) -> list[Floats]:
 
 
 @dataclass(frozen=True)
-class Trend:
+class AdditiveFit:
     """A fitted additive model.
 
     Attributes:
@@ -88,7 +88,7 @@ class Additive:
     """Products here are sparse or in the core, whose rounding does not depend on BLAS threads."""
 
     def __init__(self, profiles: Sequence[Profile], x: Floats, threads: int) -> None:
-        self.profiles, self.threads = profiles, threads
+        self.profiles, self.threads, self.columns = profiles, threads, x.shape[1]
         self.is_large = [p.kind == "category" and len(p.knots.at) > _DENSE_LEVELS for p in profiles]
         dense = [p for p, large in zip(profiles, self.is_large, strict=True) if not large]
         self.design = core.HatDesign([p.knots.native() for p in dense], x)
@@ -110,7 +110,7 @@ class Additive:
 
     def fit(
         self, targets: Floats, weight: Floats, variances: Floats | None = None, updates: int = 0
-    ) -> Trend:
+    ) -> AdditiveFit:
         """Fit with these prior variances, after improving them `updates` times by MacKay's rule."""
         total = weight.sum()
         if variances is None:
@@ -155,7 +155,7 @@ class Additive:
             kept *= 1 - np.minimum(weight * level.shrink[level.codes], _MOST_LEVERAGE)
         dense, large = iter(np.split(slot_values, self.ends[1:-1])), (v.effect for v in levels)
         effects = [next(large if is_large else dense) for is_large in self.is_large]
-        return Trend(intercept, effects, targets - residual, level_part, 1 - kept, variances)
+        return AdditiveFit(intercept, effects, targets - residual, level_part, 1 - kept, variances)
 
     def _centred_gram(self, weight: Floats) -> tuple[Floats, Floats]:
         if self._moments is None or not np.array_equal(self._moments[0], weight):
@@ -176,15 +176,17 @@ class Additive:
         shared = self.design.apply((self.to_slots @ with_mean)[:, None])
         return (own - 2 * shared)[:, 0] + (means * with_mean).sum() + 1 / total
 
-    def curves(self, trend: Trend, first_output: int, *, large_only: bool = False) -> list[Curve]:
-        parts = zip(self.profiles, trend.effects, self.is_large, strict=True)
+    def curves(
+        self, fit: AdditiveFit, first_output: int, *, large_only: bool = False
+    ) -> list[Curve]:
+        parts = zip(self.profiles, fit.effects, self.is_large, strict=True)
         return [
             curve(profile.knots, first_output, effect)
             for profile, effect, large in parts
             if (large or not large_only) and effect.any()
         ]
 
-    def strengths(self, trend: Trend) -> Floats:
+    def strengths(self, fit: AdditiveFit) -> Floats:
         """Per profile, the variance of its effect over the rows."""
-        pairs = zip(self.profiles, trend.effects, strict=True)
+        pairs = zip(self.profiles, fit.effects, strict=True)
         return np.array([(profile.mass[:, None] * effect**2).sum() for profile, effect in pairs])

@@ -15,11 +15,10 @@ from .._base.checks import Floats
 from .._distribution import Distribution, marginals
 from .._estimator import ConditionalEstimator
 from .._estimator.wrappers import observed, predict_law, unwrap
-from .._saving import restore, saved, store
+from .._saving import restore, store
 from . import nested_sets as sets
 
 
-@saved
 @dataclass(frozen=True)
 class Calibration:
     """The calibration rows' scores, ascending.
@@ -45,6 +44,8 @@ class Conformal:
     Args:
         model: A fitted estimator, a Pipeline that ends in one, or a fitted search over either.
     """
+
+    __module__ = "condist"  # which is what pickles then name
 
     def __init__(self, model: Any) -> None:
         unwrap(model)

@@ -32,6 +32,8 @@ class Distribution:
     `icdf` inverts it, and `sample` follows it. A periodic response lives on [0, period).
     """
 
+    __module__ = "condist"  # which is what pickles then name
+
     def __init__(self, batch: Batch, queries: Indices, coordinate: int | None) -> None:
         self._batch = batch
         self._queries = queries

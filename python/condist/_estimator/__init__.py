@@ -13,6 +13,7 @@ from .._base.checks import Floats
 from .._base.config import thread_count
 from .._distribution import Distribution
 from .._distribution.batch import CACHE_BYTES, Batch, Fit
+from .._holdout import Plan
 from .._input import table as _table
 from .._saving import restore, store
 
@@ -27,7 +28,7 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
     _allows_missing = False
 
     @abstractmethod
-    def _learn(self, table: _table.Table, threads: int) -> Fit:
+    def _learn(self, table: _table.Table, plan: Plan, threads: int) -> Fit:
         """Check the parameters and fit the table, without changing the estimator."""
 
     def _attributes(self, fit: Any) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         """
         threads = thread_count(self.n_jobs)
         table = _table.read(self, X, y, sample_weight, allow_missing=self._allows_missing)
-        self._adopt(self._learn(table, threads))
+        self._adopt(self._learn(table, Plan.of(table), threads))
         return self
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:

@@ -9,13 +9,11 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats
 from .._base.native import core
-from .._saving import saved
 
 #: Bandwidths are shares of a spread, and their inverses must not overflow.
 LEAST_SPREAD = 1e-290
 
 
-@saved
 @dataclass(frozen=True)
 class Axis:
     """One coordinate's support. Kernels reflect at the inner limits; see `Axis` in the core."""

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from .._base import checks as check
 from .._base.checks import Flags, Floats
 from .._base.native import core
-from .._saving import saved
 from .columns import Schema, read_response, read_table
 from .response import Axis, are_counts, declared_axes, wrap
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@saved
 @dataclass(frozen=True)
 class Layout:
     """What a fit remembers of its table's columns and of the rows as they were given.
@@ -84,25 +82,6 @@ class Table:
     @property
     def counted(self) -> bool:
         return are_counts(self.weight)
-
-    @cached_property
-    def kept_share(self) -> Floats:
-        """The share of each row's weight that stays when cross-validation leaves it out.
-
-        Copies of a row go with it, or they would reward a window of no width. But where both x and
-        y take few values, equal rows are coincidences, and only one goes.
-        """
-        if not self.counted or self.weight.max() == 1:
-            return np.zeros(len(self.weight))
-        coincides = _shared(self.x) & _shared(self.y)
-        # A row far heavier than nearly all others is a point mass, which new data will hit again.
-        copies = np.minimum(self.weight, 8 * np.quantile(self.weight, 0.95, method="lower"))
-        return 1 - np.where(coincides, 1.0, copies) / self.weight
-
-
-def _shared(rows: Floats) -> Flags:
-    group = core.group_rows(rows)[0]
-    return np.bincount(group)[group] > 1
 
 
 def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: bool) -> Table:

@@ -1,6 +1,7 @@
 """The estimator that learns its own metric and windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import numpy as np
@@ -8,12 +9,24 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats
 from .._estimator import ConditionalEstimator
+from .._holdout import Plan
 from .._input.table import Table
-from .descent import Run
-from .fit import AdaptiveFit
+from .fit import RegressorFit
 from .importance import Importances, importances
-from .learn import TICKS, learn
-from .recipe import Recipe
+from .training import TICKS, train
+from .training.context import Context, Recipe
+
+
+@contextmanager
+def _progress(shown: bool) -> Iterator[Callable[[], object]]:
+    if not shown:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=TICKS + 1, desc="DistributionRegressor") as bar:
+        yield bar.update
+        bar.update(bar.total - bar.n)
 
 
 class DistributionRegressor(ConditionalEstimator):
@@ -33,6 +46,8 @@ class DistributionRegressor(ConditionalEstimator):
             None is the same as 0, so a fit is always repeatable.
         verbose: Whether to show a progress bar, which needs the `progress` extra.
     """
+
+    __module__ = "condist"  # which is what pickles then name
 
     _allows_missing = True
     _recipe = Recipe()
@@ -56,23 +71,20 @@ class DistributionRegressor(ConditionalEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, table: Table, threads: int) -> AdaptiveFit:
+    def _learn(self, table: Table, plan: Plan, threads: int) -> RegressorFit:
         seed = 0 if self.random_state is None else self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
         rng = check.generator(seed, "random_state")
-        if not self.verbose:
-            return learn(table, self._recipe, Run(rng, threads, lambda: None))
-        from tqdm.auto import tqdm
-
-        with tqdm(total=TICKS + 1, desc="DistributionRegressor") as bar:
-            fit = learn(table, self._recipe, Run(rng, threads, bar.update))
-            bar.update(bar.total - bar.n)
+        plan = plan.with_recurring_copies(table)
+        with _progress(self.verbose) as tick:
+            fit = train(table, plan, Context(self._recipe, rng, threads, tick))
+        fit.prepare(threads)
         return fit
 
     def _importances(self) -> Importances:
         """Computed on first use, and kept with the fit."""
-        fit = cast(AdaptiveFit, self._fitted())
+        fit = cast(RegressorFit, self._fitted())
         if "_importances" not in fit.__dict__:
             fit.__dict__["_importances"] = importances(fit, self.n_jobs)
         return fit.__dict__["_importances"]

@@ -9,7 +9,7 @@ from .._base.checks import Floats
 from .._distribution import Distribution
 from .._distribution.batch import Batch
 from .._input.response import gap
-from .fit import AdaptiveFit
+from .fit import RegressorFit
 
 _ROWS = 400
 _LEVELS = np.arange(1, 10) / 10
@@ -21,28 +21,30 @@ class Importances(NamedTuple):
     shape: Floats
 
 
-def importances(fit: AdaptiveFit, n_jobs: int | None) -> Importances:
+def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
     """The squared Wasserstein-2 distance splits into a shift, and what is left: shape."""
     rng = np.random.default_rng(0)
-    total = fit.weight.sum()
-    asked, *donors = rng.choice(len(fit.x), (3, _ROWS), p=fit.weight / total)
+    total = fit.rows.weight.sum()
+    asked, *others = rng.choice(len(fit.rows.x), (3, _ROWS), p=fit.rows.weight / total)
     # A training row's law remembers its response, and would move with any column for that alone.
     if len(held_out := asked[: int(min(total // 5, _ROWS))]):
-        weight, asked = fit.weight.copy(), np.resize(held_out, _ROWS)
+        weight, asked = fit.rows.weight.copy(), np.resize(held_out, _ROWS)
         weight[held_out] = np.maximum(weight[held_out] - 1, 0)
-        fit = replace(fit, weight=weight)
+        fit = replace(fit, rows=replace(fit.rows, weight=weight))
 
     def deciles(x: Floats) -> list[Floats]:
         law = Distribution(Batch(fit, x, n_jobs), np.arange(len(x)), None)
-        return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.warps))]
+        return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.parameters.transforms))]
 
-    moved = np.zeros((2, fit.x.shape[1]))
-    for j in sorted({curve.knots.column for curve in fit.features.curves}):
-        sides = [fit.x[asked], fit.x[asked]]
-        for side, rows in zip(sides, donors, strict=True):
-            side[:, j] = fit.x[rows, j]
-        for warp, first, second in zip(fit.warps, *map(deciles, sides), strict=True):
-            change = gap(first, second, warp.axis.period) / (warp.spread or 1.0)
+    moved = np.zeros((2, fit.rows.x.shape[1]))
+    for j in sorted({curve.knots.column for curve in fit.parameters.features.curves}):
+        sides = [fit.rows.x[asked], fit.rows.x[asked]]
+        for side, rows in zip(sides, others, strict=True):
+            side[:, j] = fit.rows.x[rows, j]
+        for transform, first, second in zip(
+            fit.parameters.transforms, *map(deciles, sides), strict=True
+        ):
+            change = gap(first, second, transform.axis.period) / (transform.spread or 1.0)
             change = change.clip(-10, 10)
             moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()
     return Importances(*map(_shares, (moved.sum(axis=0), *moved)))

@@ -1,30 +1,43 @@
 """The saved form of a fit: builtins and NumPy arrays, with a version and a checksum.
 
-Records are stored by class name and field name. Changing either, or what a field means, needs a
-new `FORMAT_VERSION`, a migration in `restore` and a new fixture.
+A record is stored under its tag in `RECORDS`, with its fields by name. Its class can move or be
+renamed freely. Changing a field, or what it means, needs a step in `migrations` and a new fixture.
 """
 
+import pkgutil
 import zlib
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from .._input.columns import Schema
+from .migrations import STEPS, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(STEPS) + 1
 
-Record = TypeVar("Record", bound=type)
-_RECORDS: dict[str, type] = {}
-
-
-def saved(record: Record) -> Record:
-    """Allow a dataclass to be part of a saved fit."""
-    _RECORDS[record.__name__] = record
-    return record
-
-
-saved(Schema)
+#: Each tag's class, which is imported only when a file needs it.
+RECORDS = {
+    "schema": "condist._input.columns:Schema",
+    "layout": "condist._input.table:Layout",
+    "axis": "condist._input.response:Axis",
+    "knots": "condist._additive.curves:Knots",
+    "curve": "condist._additive.curves:Curve",
+    "windows": "condist._window_estimators.fit:Windows",
+    "window fit": "condist._window_estimators.fit:WindowFit",
+    "regressor fit": "condist._regressor.fit:RegressorFit",
+    "stored rows": "condist._regressor.fit:StoredRows",
+    "parameters": "condist._regressor.fit:Parameters",
+    "transform": "condist._regressor.model.transform:Transform",
+    "feature map": "condist._regressor.model.features:FeatureMap",
+    "trend centre": "condist._regressor.model.centres:TrendCentre",
+    "local centre": "condist._regressor.model.centres:LocalCentre",
+    "blend": "condist._regressor.model.centres:Blend",
+    "shape": "condist._regressor.model.shape:Shape",
+    "fillers": "condist._regressor.model.blanks:Fillers",
+    "calibration": "condist._conformal:Calibration",
+}
+_TAGS = {path: tag for tag, path in RECORDS.items()}
 
 
 def store(fit: object) -> dict[str, Any]:
@@ -35,33 +48,42 @@ def store(fit: object) -> dict[str, Any]:
 def restore(state: Any) -> Any:
     if not isinstance(state, dict) or not {"format_version", "fit", "checksum"} <= state.keys():
         raise ValueError("the saved model is incomplete or is not a condist model")
-    if state["format_version"] != FORMAT_VERSION:
+    if (version := state["format_version"]) not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"the saved model has format version {state['format_version']!r}, but this condist "
-            f"reads version {FORMAT_VERSION}; if the model is newer, upgrade condist"
+            f"the saved model has format version {version!r}, but this condist reads up to "
+            f"version {FORMAT_VERSION}; if the model is newer, upgrade condist"
         )
     if _checksum(state["fit"]) != state["checksum"]:
         raise ValueError("the saved model is damaged: its contents do not match their checksum")
     try:
-        return _rebuild(state["fit"])
+        plain = state["fit"]
+        for step in STEPS[version - 1 :]:
+            plain = _each_record(plain, step)
+        return _each_record(plain, _rebuild)
     except (KeyError, TypeError) as error:
         raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
 
 
 def _flatten(value: Any) -> Any:
-    if is_dataclass(value) and _RECORDS.get(type(value).__name__) is type(value):
+    if is_dataclass(value):
         parts = {field.name: _flatten(getattr(value, field.name)) for field in fields(value)}
-        return {"record": type(value).__name__, **parts}
+        return {"record": _TAGS[f"{type(value).__module__}:{type(value).__name__}"], **parts}
     if isinstance(value, tuple):
         return tuple(map(_flatten, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _rebuild(value: Any) -> Any:
+def _each_record(value: Any, change: Callable[[Record], Any]) -> Any:
+    """Replace every record by its change, the innermost first."""
     if isinstance(value, dict):
-        parts = {name: _rebuild(part) for name, part in value.items() if name != "record"}
-        return _RECORDS[value["record"]](**parts)
-    return tuple(map(_rebuild, value)) if isinstance(value, tuple) else value
+        return change({name: _each_record(part, change) for name, part in value.items()})
+    return (
+        tuple(_each_record(part, change) for part in value) if isinstance(value, tuple) else value
+    )
+
+
+def _rebuild(record: Record) -> Any:
+    return pkgutil.resolve_name(RECORDS[record.pop("record")])(**record)
 
 
 def _checksum(value: Any, running: int = 0) -> int:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._base import checks as check
 from .._base.checks import Floats
 from .._estimator import ConditionalEstimator
+from .._holdout import Plan
 from .._input.response import LEAST_SPREAD
 from .._input.table import Table
 from ..bandwidth import joint_rate, lp_rate
@@ -104,6 +105,8 @@ class LocalPolynomialCDF(_WindowEstimator):
         min_rows_: With "cv", sparse windows grow until they hold this much kernel weight.
     """
 
+    __module__ = "condist"  # which is what pickles then name
+
     def __init__(
         self,
         bandwidth: str | ArrayLike = "cv",
@@ -125,14 +128,16 @@ class LocalPolynomialCDF(_WindowEstimator):
         self.y_bounds = y_bounds
         self.n_jobs = n_jobs
 
-    def _learn(self, table: Table, threads: int) -> WindowFit:
+    def _learn(self, table: Table, plan: Plan, threads: int) -> WindowFit:
         rule = self._rule()
         if isinstance(self.degree, str):
             degrees = check.option(self.degree, "degree, unless it is a number,", {"cv": [0, 1, 2]})
         else:
             degrees = [check.degree(self.degree, 1)]
         if rule == "cv":
-            return self._finish(table, cross_validate(table, degrees, self.kernel, False, threads))
+            return self._finish(
+                table, cross_validate(table, plan, degrees, self.kernel, False, threads)
+            )
 
         def windows(degree: int) -> Windows:
             if rule == "rate":
@@ -144,7 +149,7 @@ class LocalPolynomialCDF(_WindowEstimator):
 
         candidates = [windows(degree) for degree in degrees]
         check.degree(degrees[0], len(candidates[0].columns(table.layout)[0]))
-        return self._finish(table, best_of(table, candidates, threads))
+        return self._finish(table, best_of(table, plan, candidates, threads))
 
     def _attributes(self, fit: WindowFit) -> dict[str, Any]:
         return super()._attributes(fit) | {"degree_": fit.windows.degree}
@@ -175,6 +180,8 @@ class KernelConditionalDensity(_WindowEstimator):
         tail_weight_: The share of the heavy-tailed component.
     """
 
+    __module__ = "condist"  # which is what pickles then name
+
     def __init__(
         self,
         bandwidth: str | ArrayLike = "cv",
@@ -196,7 +203,7 @@ class KernelConditionalDensity(_WindowEstimator):
         self.y_bounds = y_bounds
         self.n_jobs = n_jobs
 
-    def _learn(self, table: Table, threads: int) -> WindowFit:
+    def _learn(self, table: Table, plan: Plan, threads: int) -> WindowFit:
         rule, q = self._rule(), len(table.axes)
         bandwidth = None if rule else _given(table, self.bandwidth)
         widths = None
@@ -211,7 +218,9 @@ class KernelConditionalDensity(_WindowEstimator):
                 extents = zip(table.axes, _extents(table.y), strict=True)
                 widths = np.array([width * (axis.period or extent) for axis, extent in extents])
         if bandwidth is None or widths is None:
-            windows = cross_validate(table, [0], self.kernel, True, threads, bandwidth, widths)
+            windows = cross_validate(
+                table, plan, [0], self.kernel, True, threads, bandwidth, widths
+            )
         else:
             windows = Windows(bandwidth, 0, self.kernel, 0.0, widths, _FAINT_TAIL * widths.any())
         return self._finish(table, windows)

@@ -9,6 +9,7 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .._holdout import Plan
 from .._input.response import find_ties, quantiles, spread
 from .._input.table import Table
 from .fit import WindowFit, Windows
@@ -53,7 +54,13 @@ class LeaveOneOut:
     """Scores windows by CRPS if their law is discrete, and by likelihood if it is smooth."""
 
     def __init__(
-        self, table: Table, scales: ResponseScales, rows: int, queries: int, threads: int
+        self,
+        table: Table,
+        plan: Plan,
+        scales: ResponseScales,
+        rows: int,
+        queries: int,
+        threads: int,
     ) -> None:
         self.table, self.scales, self.threads = table, scales, threads
         part = evenly(len(table.x), rows)
@@ -67,7 +74,7 @@ class LeaveOneOut:
             weight = times.astype(np.float64)
         self.weight = weight / weight.sum()
         self.asked, self.queries, self.truth = asked, self.x[asked], self.y[asked]
-        self.left_out = core.LeftOut(asked.astype(float), table.kept_share[part[asked]])
+        self.left_out = core.LeftOut(asked.astype(float), plan.leaving[part[asked]])
         self.tie_widths = scales.tie_widths(self.truth)
         self.axes = [axis.native() for axis in table.axes]
         self._cached: tuple[list[int], core.Rows] | None = None
@@ -107,9 +114,10 @@ class LeaveOneOut:
         self, rows: core.Rows, queries: Floats, options: core.LpOptions, windows: Windows
     ) -> tuple[Floats, Floats, float]:
         widths = windows.bandwidth_y.tolist()
-        kernels, tail, supported = core.left_out_densities(
+        found = core.left_out_densities(
             rows, queries, self.truth, self.tie_widths, options, widths, self.axes, self.left_out
-        ).T
+        )
+        kernels, tail = found.kernels, found.tail
         # In units of the spread; the floor keeps a wild outlier from steering the search.
         spreads = zip(self.scales.spread.tolist(), widths, strict=True)
         unit = math.prod((scale or width) / width for scale, width in spreads if width)
@@ -117,13 +125,13 @@ class LeaveOneOut:
         shares = np.maximum(TAIL_SHARES, min(4 / self.size, TAIL_SHARES[-1]))
         losses = -np.log((kernels + shares[:, None] * (tail - kernels)) * unit + 1e-12)
         best = int(np.argmin((losses * self.weight).sum(axis=1)))
-        return losses[best], supported, float(shares[best])
+        return losses[best], found.supported, float(shares[best])
 
     def _crps(
         self, rows: core.Rows, queries: Floats, options: core.LpOptions, windows: Windows
     ) -> tuple[Floats, Floats]:
         source = core.WindowLaws(rows, queries, options, windows.bandwidth_y, 0.0, self.left_out)
         laws = core.Laws(source, self.axes, check.KERNELS[windows.kernel], 0)
-        found = laws.marginal_crps(self.fenced_y[self.asked], self.threads)
+        crps, supported = laws.marginal_crps(self.fenced_y[self.asked], self.threads)
         scale = np.where(self.scales.spread > 0, self.scales.spread, np.inf)
-        return (found[:, :-1] / scale).sum(axis=1), found[:, -1]
+        return (crps / scale).sum(axis=1), supported.astype(np.float64)

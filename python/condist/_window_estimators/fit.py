@@ -11,13 +11,11 @@ from .._base.checks import Floats, Indices
 from .._base.native import core
 from .._input.response import Axis
 from .._input.table import Layout
-from .._saving import saved
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@saved
 @dataclass(frozen=True)
 class Windows:
     """How rows are weighted, and their responses smoothed.
@@ -57,7 +55,6 @@ class Windows:
         )
 
 
-@saved
 @dataclass(frozen=True)
 class WindowFit:
     layout: Layout
@@ -104,7 +101,9 @@ class WindowFit:
 
         rows, options = self.make_rows(numbered=True), self.windows.options(self.layout, threads)
         found = core.lp_weights(rows, self._queries(x), options, check.MAX_WEIGHTS)
-        return csr_array(found[:3], shape=(len(x), len(self.x)))
+        return csr_array(
+            (found.weights, found.positions, found.starts), shape=(len(x), len(self.x))
+        )
 
     def with_slopes(self) -> "WindowFit | None":
         numeric = len(self.windows.columns(self.layout)[0])

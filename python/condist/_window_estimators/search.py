@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.checks import Floats
+from .._holdout import Plan
 from .._input.response import spread
 from .._input.table import Table
 from .cross_validation import LeaveOneOut, ResponseScales
@@ -169,26 +170,28 @@ class _Search:
         self.drop_columns()
 
 
-def _first_scorer(table: Table, scales: ResponseScales, threads: int) -> LeaveOneOut:
+def _first_scorer(table: Table, plan: Plan, scales: ResponseScales, threads: int) -> LeaveOneOut:
     d = np.count_nonzero(np.ptp(table.x, axis=0))
     pairs = max(_PAIR_BUDGET / ((30 + 12 * d) * (4 + d)), 4e5)
     queries = min(_MAX_QUERIES, int(math.sqrt(pairs / 3)))
-    return LeaveOneOut(table, scales, int(pairs / queries), queries, threads)
+    return LeaveOneOut(table, plan, scales, int(pairs / queries), queries, threads)
 
 
-def _whole_scorer(table: Table, scales: ResponseScales, rows: int, threads: int) -> LeaveOneOut:
+def _whole_scorer(
+    table: Table, plan: Plan, scales: ResponseScales, rows: int, threads: int
+) -> LeaveOneOut:
     d = int(np.count_nonzero(np.ptp(table.x, axis=0)))
     return LeaveOneOut(
-        table, scales, rows, int(np.clip(2e8 / (rows * max(d, 1)), 300, 2000)), threads
+        table, plan, scales, rows, int(np.clip(2e8 / (rows * max(d, 1)), 300, 2000)), threads
     )
 
 
-def best_of(table: Table, candidates: Sequence[Windows], threads: int) -> Windows:
+def best_of(table: Table, plan: Plan, candidates: Sequence[Windows], threads: int) -> Windows:
     """The candidate of least leave-one-out loss."""
     if len(candidates) == 1 or len(table.x) < 3:
         return candidates[0]
     scales = ResponseScales(table)
-    search = _Search(table, scales, _whole_scorer(table, scales, len(table.x), threads))
+    search = _Search(table, scales, _whole_scorer(table, plan, scales, len(table.x), threads))
     search.start(candidates[0])
     for candidate in candidates[1:]:
         search.attempt(candidate)
@@ -197,6 +200,7 @@ def best_of(table: Table, candidates: Sequence[Windows], threads: int) -> Window
 
 def cross_validate(
     table: Table,
+    plan: Plan,
     degrees: Sequence[int],
     kernel: str,
     smooth: bool,
@@ -220,13 +224,13 @@ def cross_validate(
     if n < 3 or not scales.spread.any():
         return blank
     if not free:
-        search = _Search(table, scales, _whole_scorer(table, scales, n, threads))
+        search = _Search(table, scales, _whole_scorer(table, plan, scales, n, threads))
         search.start(blank)
         for step in (2.0, 2**0.5, 2**0.25):
             search.slide(search.shared_moves()[1:], step)
         return search.best
 
-    scorer = _first_scorer(table, scales, threads)
+    scorer = _first_scorer(table, plan, scales, threads)
     finished = []
     for degree in degrees:
         search = _Search(table, scales, scorer)
@@ -237,7 +241,7 @@ def cross_validate(
     # On more rows, windows shrink at the theory's rate; the loss then corrects them.
     while scorer.size < n and best.columns(table.layout)[0].size + smooth:
         before = scorer.size
-        scorer = _whole_scorer(table, scales, min(n, 12 * before), threads)
+        scorer = _whole_scorer(table, plan, scales, min(n, 12 * before), threads)
         search = _Search(table, scales, scorer)
         dimensions = len(best.columns(table.layout)[0]) + len(best.bandwidth_y)
         search.best = best

@@ -1,94 +1,21 @@
-"""The monotone map of each response to the scale on which it is modelled."""
+"""The transforms worth trying for a response, and what its values say of where it lives."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import boxcox1p, inv_boxcox1p
 
-from .._base.checks import Floats
-from .._base.native import core
-from .._input.response import Axis, find_ties, spread, wrap
-from .._saving import saved
+from ..._base.checks import Floats
+from ..._input.response import Axis, find_ties, spread
+from ..model.transform import TURN, Transform
 
-_TURN = 2 * math.pi
 _TABLE = 513
 # A value farther out than this many times the range of the central 99% is taken to lie there.
 _FENCE = 30.0
 # A square root and two logarithms, each with its distance from the end of the data.
 _POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
-
-
-@saved
-@dataclass(frozen=True)
-class Warp:
-    """Maps `table`, in the response's units, to evenly spaced values from `first`.
-
-    Attributes:
-        least_width: The narrowest kernel.
-        usual: On the warped scale, the limits beyond which a value would only disturb the centre.
-    """
-
-    first: float
-    step: float
-    table: Floats
-    axis: Axis
-    atoms: Floats
-    least_width: float
-    spread: float
-    usual: tuple[float, float] = (-math.inf, math.inf)
-
-    @property
-    def grid(self) -> Floats:
-        return self.first + self.step * np.arange(len(self.table))
-
-    @property
-    def last(self) -> float:
-        return self.first + self.step * (len(self.table) - 1)
-
-    @property
-    def warped_axis(self) -> Axis:
-        if self.axis.period:
-            return Axis(period=_TURN)
-        return Axis(inner_low=self.first, inner_high=self.last)
-
-    def forward(self, y: Floats) -> Floats:
-        origin, extent = self.table[0], self.table[-1] - self.table[0]
-        unit = (y.clip(origin, self.table[-1]) - origin) / extent
-        return np.interp(unit, (self.table - origin) / extent, self.grid)
-
-    def backward(self, t: Floats) -> Floats:
-        return np.interp(t, self.grid, self.table)
-
-    def targets(self, y: Floats) -> Floats:
-        """What the centre is fitted to: one column, or for an angle its cosine and sine."""
-        t = self.forward(y)
-        if self.axis.period:
-            return np.column_stack([np.cos(t), np.sin(t)])
-        return t.clip(*self.usual)[:, None]
-
-    def native(self) -> core.Unwarp:
-        axis = self.axis.native()
-        return core.Unwarp(self.first, self.step, self.table, axis, self.least_width, self.spread)
-
-
-def targets(warps: Sequence[Warp], y: Floats) -> Floats:
-    return np.column_stack([warp.targets(y[:, j]) for j, warp in enumerate(warps)])
-
-
-def places(centres: Floats, log_scales: Floats, warps: Sequence[Warp]) -> Floats:
-    """Per response, its centre and its log scale, from centres laid out like `targets`."""
-    found = np.empty((len(centres), 2 * len(warps)))
-    found[:, 1::2] = log_scales
-    c = 0
-    for j, warp in enumerate(warps):
-        if warp.axis.period:
-            found[:, 2 * j] = wrap(np.arctan2(centres[:, c + 1], centres[:, c]), _TURN)
-        else:
-            found[:, 2 * j] = np.minimum(np.maximum(centres[:, c], warp.first), warp.last)
-        c += 2 if warp.axis.period else 1
-    return found
 
 
 class _Power:
@@ -111,22 +38,22 @@ class _Power:
         return self.side * (self.end + self.gap * past)
 
 
-def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
-    """The warps worth trying for one response, the linear one first."""
+def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Transform]:
+    """The transforms worth trying for one response, the linear one first."""
     ties, scale = find_ties(y, weight), spread(y, weight, axis.period)
     atoms, precision = _clear_atoms(y, weight, ties.atoms), 1e-13 * float(np.abs(y).max()) + 1e-290
     # At 1.5 steps, kernels on a grid of rounded values add up to a level density.
     least_width = max(1.5 * ties.resolution, 1e-7 * scale, precision)
     if axis.period:
         table = np.array([0, axis.period])
-        return [Warp(0.0, _TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
+        return [Transform(0.0, TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
     ordered, n = np.sort(y), len(y)
     # Differences between whole numbers are not rounding errors, however large the numbers.
     if _are_whole(ordered):
         precision = min(precision, 1e-4)
     if ordered[-1] - ordered[0] <= 1000 * precision:
         table = ordered[0] + np.array([0, 1 + abs(ordered[0])])
-        return [Warp(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
+        return [Transform(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
 
     scale = max(scale, 1000 * precision * (n < 20), 1e-13 * abs(ordered[n // 2]) + 1e-290)
     axis = _inferred_axis(y, weight, axis, atoms)
@@ -143,24 +70,30 @@ def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Warp]:
     middle = ordered[n // 2]
     sample = (ordered[:: 1 + n // 10000] - middle) / scale
 
-    def warp(forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats]) -> Warp:
+    def transform(
+        forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats]
+    ) -> Transform:
         first, centre, last = forward((np.array([low, middle, high]) - middle) / scale)
         table = (middle + scale * backward(np.linspace(first, last, _TABLE))).clip(low, high)
         table[[0, -1]] = low, high
-        warped = forward(sample) - centre
-        unit = max(spread(warped, np.ones(len(warped))), 1e-6 * (last - first))
-        cut = min(len(warped) // 100 + 1, len(warped) // 10)
-        bottom, top = warped[[cut, -1 - cut]] / unit
+        transformed = forward(sample) - centre
+        unit = max(spread(transformed, np.ones(len(transformed))), 1e-6 * (last - first))
+        cut = min(len(transformed) // 100 + 1, len(transformed) // 10)
+        bottom, top = transformed[[cut, -1 - cut]] / unit
         reach = top - bottom or math.inf
         start, step = (first - centre) / unit, (last - first) / unit / (_TABLE - 1)
         usual = float(bottom - reach), float(top + reach)
-        return Warp(float(start), float(step), table, axis, atoms, least_width, scale, usual)
+        return Transform(float(start), float(step), table, axis, atoms, least_width, scale, usual)
 
     side = 1.0 if ordered[-1 - edge] - middle >= middle - ordered[edge] else -1.0
     end = (ordered[0 if side > 0 else -1] - middle) / scale
     powers = [_Power(power, offset, end, side) for power, offset in _POWERS]
-    linear = warp(np.positive, np.positive)
-    return [linear, warp(np.arcsinh, np.sinh), *(warp(p.forward, p.backward) for p in powers)]
+    linear = transform(np.positive, np.positive)
+    return [
+        linear,
+        transform(np.arcsinh, np.sinh),
+        *(transform(p.forward, p.backward) for p in powers),
+    ]
 
 
 def _are_whole(y: Floats) -> bool:

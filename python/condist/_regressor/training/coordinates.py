@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._additive.curves import Curve
-from .._additive.profiles import Profile, encoded
-from .._base.checks import Flags, Floats, Indices
+from ..._additive.curves import Curve
+from ..._additive.profiles import Profile, encoded
+from ..._base.checks import Flags, Floats, Indices
 
 # Weaker columns than fit in this many coordinates act through the additive trend alone.
 _MAX_COORDINATES = 24
@@ -71,7 +71,7 @@ def _stretched(profile: Profile, plain: Floats, effect: Floats) -> Floats:
     return profile.standardised(((1 - _STRETCH_SHARE) * plain + _STRETCH_SHARE * travelled)[:-1])
 
 
-def choose(
+def choose_coordinates(
     profiles: Sequence[Profile],
     effects: Sequence[Floats],
     strengths: Floats,

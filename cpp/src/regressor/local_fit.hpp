@@ -1,4 +1,4 @@
-// The two ways to turn a neighbourhood into weights that estimate its values at the query.
+// A way to turn a neighbourhood into weights that estimate its values at the query.
 #pragma once
 
 #include "condist/location.hpp"
@@ -16,8 +16,5 @@ class LocalFit {
   virtual void propagate(Neighbourhood& window, const LocalRegression& fit, const double* values,
                          Gradient& gradient) = 0;
 };
-
-std::unique_ptr<LocalFit> polynomial_fit(const Basis& basis);
-std::unique_ptr<LocalFit> kriging_fit();
 
 }  // namespace condist

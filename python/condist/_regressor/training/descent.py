@@ -2,25 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.checks import Floats
+from ..._base.checks import Floats
 
 # Short memories, since a run has only tens of steps.
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
 _GRID = 1024.0
-
-
-@dataclass(frozen=True)
-class Run:
-    """What every training run shares. `tick` reports one step of progress."""
-
-    rng: np.random.Generator
-    threads: int
-    tick: Callable[[], object]
 
 
 def descend(
@@ -54,3 +44,7 @@ def compact(group: np.ndarray) -> np.ndarray:
 
 def mean_logs(group: np.ndarray, scales: Floats) -> Floats:
     return np.bincount(group, np.log(scales)) / np.bincount(group)
+
+
+def batch_size(rows: int) -> int:
+    return int(np.clip(2 * math.sqrt(rows), 32, 256))

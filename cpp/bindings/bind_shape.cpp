@@ -1,0 +1,86 @@
+#include "condist/shape.hpp"
+#include "condist/shape_gradient.hpp"
+#include "convert.hpp"
+
+namespace condist::bindings {
+namespace {
+
+struct PositionArrays {
+  Array points, centre, log_scale;
+
+  Positions view() const { return {matrix(points), matrix(centre), matrix(log_scale)}; }
+};
+
+}  // namespace
+
+void bind_shape(py::module_& module) {
+  py::class_<Transform>(module, "Transform")
+      .def(py::init([](double first, double step, const Array& table, const Axis& axis,
+                       double least_width, double spread) {
+             return Transform{first, step, copy(table), axis, least_width, spread};
+           }),
+           "first"_a, "step"_a, "table"_a, "axis"_a, "least_width"_a, "spread"_a);
+  py::class_<Adjustment>(module, "Adjustment")
+      .def(py::init<double, double, double>(), "shift"_a, "stretch"_a, "scaling"_a)
+      .def_readonly("shift", &Adjustment::shift)
+      .def_readonly("stretch", &Adjustment::stretch)
+      .def_readonly("scaling", &Adjustment::scaling);
+  py::class_<Shape>(module, "Shape")
+      .def(py::init<Metric, Index, std::vector<Adjustment>, double, double>(), "metric"_a,
+           "neighbours"_a, "adjustments"_a, "smoothness"_a, "tail_rows"_a);
+  py::class_<PositionArrays>(module, "Positions")
+      .def(py::init<Array, Array, Array>(), "points"_a, "centre"_a, "log_scale"_a);
+  py::class_<ShapeGradient, Gradient>(module, "ShapeGradient")
+      .def_readonly("adjustments", &ShapeGradient::adjustments);
+
+  py::class_<Donors, std::shared_ptr<Donors>>(module, "Donors")
+      .def(py::init([](const PositionArrays& positions, const Array& weight, const Array& y,
+                       const Array& transformed, const Array& is_atom,
+                       const std::vector<Transform>& transforms, const Array& metric, int threads) {
+             const Positions at = positions.view();
+             const Responses responses{matrix(y), matrix(transformed), matrix(is_atom)};
+             const auto w = span(weight);
+             const Vector under = copy(metric);
+             return unlocked([&] {
+               return std::make_shared<Donors>(at, w, responses, transforms, under, threads);
+             });
+           }),
+           "positions"_a, "weight"_a, "y"_a, "transformed"_a, "is_atom"_a, "transforms"_a,
+           "metric"_a, "threads"_a)
+      .def(
+          "gradient",
+          [](const Donors& donors, const Shape& shape, const PositionArrays& queries,
+             const Array& truth, const Array& directions, const Array& importance, int threads) {
+            const Positions at = queries.view();
+            const Matrix y = matrix(truth), along = matrix(directions);
+            const auto counts = span(importance);
+            return unlocked(
+                [&] { return shape_gradient(donors, shape, at, y, along, counts, threads); });
+          },
+          "shape"_a, "queries"_a, "truth"_a, "directions"_a, "importance"_a, "threads"_a)
+      .def(
+          "laws",
+          [](std::shared_ptr<Donors> donors, const Shape& shape, const PositionArrays& queries,
+             const Array& centre_variance, const Array& remoteness,
+             const std::optional<Indices>& starts) -> std::shared_ptr<LawSource> {
+            const ShapeQueries asked{queries.view(), span(centre_variance), span(remoteness),
+                                     starts ? span(*starts) : Span<Index>{}};
+            return std::make_shared<ShapeLaws>(std::move(donors), shape, asked);
+          },
+          "shape"_a, "queries"_a, "centre_variance"_a, "remoteness"_a, "starts"_a)
+      .def(
+          "weights",
+          [](const Donors& donors, const Shape& shape, const Array& points, int threads) {
+            const Matrix at = matrix(points);
+            const Index width = std::min(shape.neighbours, donors.index().size());
+            Indices rows({at.rows, width});
+            Index* const found = rows.mutable_data();
+            const Array weights = filled(at.rows, width, [&](double* out) {
+              shape_weights(donors, shape, at, threads, found, out);
+            });
+            return py::make_tuple(rows, weights);
+          },
+          "shape"_a, "points"_a, "threads"_a);
+}
+
+}  // namespace condist::bindings

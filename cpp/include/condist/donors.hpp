@@ -1,0 +1,73 @@
+// The rows that lend their responses to a law, and how a response is moved to the query.
+#pragma once
+
+#include "condist/mixture.hpp"
+#include "condist/neighbours.hpp"
+
+namespace condist {
+
+/// The monotone map of one response to the scale on which it is modelled.
+struct Transform {
+  double first = 0, step = 1;  ///< The transformed values of `table` are first, first + step, ...
+  Vector table;
+  Axis axis;
+  double least_width = 0;  ///< Of a kernel.
+  double spread = 0;       ///< Of the response over all rows.
+
+  /// Continues as a line beyond the table.
+  double backward(double transformed) const;
+  /// Where the transformed values live.
+  Axis range() const;
+};
+
+/// How a donor's transformed response t is moved to the query:
+///   z = t + shift * (centre - its centre) + (ratio - 1) * (t - its centre),
+///   log ratio = stretch + scaling * (log scale - its log scale).
+/// Atoms stay where they are, and so do twins of the query, which already have its law.
+struct Adjustment {
+  double shift = 0, stretch = 0, scaling = 0;
+};
+
+/// How a law is made from donors.
+struct Shape {
+  Metric metric;
+  Index neighbours = 0;
+  std::vector<Adjustment> adjustments;  ///< One per response.
+  double smoothness = 1;                ///< Scales the kernels' widths.
+  double tail_rows = 1;                 ///< The weight of the broad component, in rows.
+};
+
+/// Rows or queries: their points in the shape's coordinates, and a centre and log scale for each
+/// transformed response.
+struct Positions {
+  Matrix points, centre, log_scale;
+};
+
+/// Each has a column per response.
+struct Responses {
+  Matrix given, transformed, is_atom;
+};
+
+class Donors {
+ public:
+  /// The values that the index carries, per response.
+  enum Value { kTransformed, kCentre, kLogScale, kIsAtom, kValues };
+
+  Donors(const Positions& positions, Span<double> weight, const Responses& responses,
+         std::vector<Transform> transforms, const Vector& metric, int threads);
+
+  const NeighbourIndex& index() const { return index_; }
+  Index responses() const { return length(transforms_); }
+  const Transform& transform(Index j) const { return transforms_[j]; }
+  /// In double precision, so that atoms are exact.
+  double response(Index row, Index j) const { return responses_[row * responses() + j]; }
+  /// Throws unless the shape and the queries match these donors.
+  void check(const Shape& shape, const Positions& queries) const;
+
+ private:
+  std::vector<Transform> transforms_;
+  Vector responses_;
+  NeighbourIndex index_;
+};
+
+}  // namespace condist

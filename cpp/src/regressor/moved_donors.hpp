@@ -1,0 +1,23 @@
+#pragma once
+
+#include "condist/donors.hpp"
+#include "neighbours/neighbourhood.hpp"
+
+namespace condist {
+
+/// One query's weighted donors, with their transformed responses moved to it.
+class MovedDonors {
+ public:
+  /// The moved response, and its derivatives by the adjustment.
+  enum Column { kMoved, kByShift, kByStretch, kByScaling, kColumns };
+
+  void find(const Donors& donors, const Shape& shape, const Positions& queries, Index query);
+  double* column(Index response, Column which) { return moved_[kColumns * response + which]; }
+
+  Neighbourhood window;
+
+ private:
+  Columns moved_;
+};
+
+}  // namespace condist

@@ -1,0 +1,1 @@
+"""The parts of a fitted regressor, and how each answers a query."""

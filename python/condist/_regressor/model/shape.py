@@ -1,0 +1,146 @@
+"""The rows that lend their responses to a query's law, and how those are moved and smoothed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.checks import Floats, Indices
+from ..._base.native import core
+from .points import DistinctPoints
+from .transform import Transform, response_centres
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a law is made from donors.
+
+    Attributes:
+        coordinates: Those of the fit's that it uses. The centres and log scales follow them.
+        scales: The diagonal of its metric.
+        shift: Per response, as are `stretch` and `scaling`. See `Adjustment` in the core.
+        smoothness: Scales the kernels' widths.
+        tail_rows: The weight of the broad component, in rows.
+    """
+
+    coordinates: Indices
+    neighbours: int
+    scales: Floats
+    decay: float
+    spike: float
+    shift: Floats
+    stretch: Floats
+    scaling: Floats
+    smoothness: float
+    tail_rows: float
+
+    @property
+    def most_ties(self) -> int:
+        """How many donors may share a point, so that a window always reaches past them."""
+        return self.neighbours * 3 // 4
+
+    @cached_property
+    def native(self) -> core.Shape:
+        parts = zip(self.shift.tolist(), self.stretch.tolist(), self.scaling.tolist(), strict=True)
+        derived = len(self.scales) - len(self.coordinates)
+        metric = core.Metric(self.scales, self.decay, self.spike, derived)
+        adjustments = [core.Adjustment(*part) for part in parts]
+        return core.Shape(metric, self.neighbours, adjustments, self.smoothness, self.tail_rows)
+
+
+class Positions(NamedTuple):
+    """Rows or queries: their points in a shape's space, and each response's centre and scale."""
+
+    points: Floats
+    centre: Floats
+    log_scale: Floats
+
+    @staticmethod
+    def of(
+        coordinates: Floats, centres: Floats, log_scale: Floats, transforms: Sequence[Transform]
+    ) -> "Positions":
+        points = np.concatenate([coordinates, centres, log_scale], axis=1)
+        return Positions(points, response_centres(centres, transforms), log_scale)
+
+    def select(self, rows: Indices | slice) -> "Positions":
+        return Positions(*(part[rows] for part in self))
+
+    def native(self) -> core.Positions:
+        return core.Positions(self.points, self.centre, self.log_scale)
+
+
+@dataclass(frozen=True)
+class Donors:
+    """Rows with centres that have not seen their own responses.
+
+    Attributes:
+        row: Each one's place among the stored rows.
+        tie: A number shared by those at the same coordinates.
+    """
+
+    row: Indices
+    tie: Indices
+    positions: Positions
+    weight: Floats
+    y: Floats
+    transformed: Floats
+    is_atom: Floats
+
+    @staticmethod
+    def of(
+        shape: Shape,
+        transforms: Sequence[Transform],
+        points: DistinctPoints,
+        weight: Floats,
+        y: Floats,
+        centres: Floats,
+        log_scale: Floats,
+    ) -> "Donors":
+        """The first len(centres) rows."""
+        rows = slice(len(centres))
+        tie, y = points.of_row[rows], y[rows]
+        # Tied rows share one point, or a window would pick among them by their own errors.
+        count = np.maximum(np.bincount(tie), 1)
+        shared = np.column_stack([(np.bincount(tie, column) / count)[tie] for column in centres.T])
+        positions = Positions.of(
+            points.of(rows, shape.coordinates), shared, log_scale[rows], transforms
+        )._replace(centre=response_centres(centres, transforms))
+        columns = list(zip(transforms, y.T, strict=True))
+        transformed = np.column_stack([t.forward(column) for t, column in columns])
+        is_atom = np.column_stack([np.isin(column, t.atoms) for t, column in columns]).astype(float)
+        return Donors(np.arange(len(y)), tie, positions, weight[rows], y, transformed, is_atom)
+
+    def select(self, rows: Indices | slice) -> "Donors":
+        responses = self.y[rows], self.transformed[rows], self.is_atom[rows]
+        positions = self.positions.select(rows)
+        return Donors(self.row[rows], self.tie[rows], positions, self.weight[rows], *responses)
+
+    def thinned(self, most: int) -> "Donors":
+        """Those with weight, and at most `most` at each point.
+
+        A window cannot hold all rows of a crowded point, so evenly spaced quantiles stand in.
+        """
+        tie, weight = self.tie, self.weight.copy()
+        crowded = np.flatnonzero((np.bincount(tie, weight > 0) > most)[tie] & (weight > 0))
+        ordered = crowded[np.lexsort([self.y[crowded, 0], tie[crowded]])]
+        starts = np.flatnonzero(np.diff(tie[ordered])) + 1
+        for rows in np.split(ordered, starts) if len(ordered) else ():
+            cumulative = np.cumsum(weight[rows])
+            step = cumulative[-1] / most
+            picked = np.searchsorted(cumulative, (np.arange(most) + 0.5) * step)
+            weight[rows] = step * np.bincount(picked, minlength=len(rows))
+        return replace(self, weight=weight).select(np.flatnonzero(weight > 0))
+
+    def native(self, shape: Shape, transforms: Sequence[Transform], threads: int) -> core.Donors:
+        return core.Donors(
+            positions=self.positions.native(),
+            weight=self.weight,
+            y=self.y,
+            transformed=self.transformed,
+            is_atom=self.is_atom,
+            transforms=[transform.native for transform in transforms],
+            metric=shape.scales,
+            threads=threads,
+        )

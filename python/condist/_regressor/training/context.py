@@ -1,0 +1,31 @@
+"""What every stage of training shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parts of the method, so that bench/ablation.py can take them out one at a time."""
+
+    response_warp: bool = True
+    column_warp: bool = True
+    trend: bool = True
+    linear: bool = True
+    quadratic: bool = True
+    kriging: bool = True
+    scale: bool = True
+    shape_metric: bool = True
+    calibration: bool = True
+
+
+@dataclass(frozen=True)
+class Context:
+    """`tick` reports one step of progress."""
+
+    recipe: Recipe
+    rng: np.random.Generator
+    threads: int
+    tick: Callable[[], object]

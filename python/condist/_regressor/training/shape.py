@@ -1,0 +1,119 @@
+"""Trains the law around the centre, on rows that no centre has seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base.checks import Floats
+from ..._base.native import core
+from ..model.centres import LocalCentre
+from ..model.shape import Shape
+from ..model.transform import response_centres
+from .centre import Centring
+from .context import Context
+from .descent import batch_size, compact, descend, mean_logs
+from .folds import Fold, Law
+from .sample import Sample
+from .trend import Space, Trend
+
+STEPS = 80
+
+
+def first_law(
+    sample: Sample, trend: Trend, space: Space, centre: Centring, context: Context
+) -> Law:
+    """An untrained shape, whose metric starts from the local centres'."""
+    q, count = len(trend.transforms), space.coordinates.count
+    scales = np.full(count, 1e-3)
+    for part, share in zip(centre.blend.centres, centre.blend.shares, strict=True):
+        if isinstance(part, LocalCentre):
+            unit = part.scales / np.linalg.norm(part.scales)
+            scales[part.coordinates % count] += (share + 1e-6) * unit
+    derived = np.append(np.full(trend.targets.shape[1], 0.7), np.ones(q))
+    trainable = sample.can_hold_out and any(t.spread for t in trend.transforms)
+    shape = Shape(
+        coordinates=np.arange(count) + count * context.recipe.column_warp,
+        neighbours=int(np.clip(5 * sample.size**0.55, 160, 500)),
+        scales=np.append(2 * scales / np.linalg.norm(scales), derived),
+        decay=2.0,
+        spike=0.02,
+        shift=np.full(q, 0.8 * trainable),
+        stretch=np.zeros(q),
+        scaling=np.full(q, 0.5 * trainable),
+        smoothness=6.0,
+        tail_rows=1.5,
+    )
+
+    # Where the centre is far finer than the response's grid, its errors are the whole law.
+    transforms, least_shift = [], []
+    centres, y = response_centres(centre.held_out, trend.transforms), sample.y[sample.training]
+    for t, found, given in zip(trend.transforms, centres.T, y.T, strict=True):
+        error = np.abs(t.backward(found) - given).mean()
+        fine = trainable and not t.axis.whole and error < t.least_width / 4
+        transforms.append(replace(t, least_width=1e-7 * t.spread) if fine else t)
+        least_shift.append(float(fine))
+    return Law(shape, tuple(transforms), tuple(least_shift), trainable)
+
+
+def train(law: Law, space: Space, folds: Sequence[Fold], context: Context) -> Law:
+    """Learn the metric and the adjustments on the logarithm of the held-out CRPS."""
+    start, group, rng = law.shape, space.coordinates.group, context.rng
+    derived = len(start.scales) - len(start.coordinates)
+    group = compact(np.append(group[start.coordinates], group.max() + 1 + np.arange(derived)))
+    count, q = group.max() + 1, len(law.transforms)
+    donors: dict[int, core.Donors] = {}
+    lenders = len(folds[0].donors.weight)
+    refresh = int(np.clip(lenders // (700 * len(folds)), 1, 8))
+    batch, level = batch_size(lenders), 0.0
+
+    def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: ArrayLike) -> Floats:
+        """The trained vector's layout. The adjustments are the shift, stretch and scaling."""
+        parts = [np.full(count, scales), np.array([decay, spike])]
+        parts += [np.full(q, adjustment) for adjustment in adjustments]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def unpack(vector: Floats) -> Shape:
+        positive = np.exp(vector[: count + 2])
+        decay, spike = positive[count:].tolist()
+        shift, stretch, scaling = vector[count + 2 :].reshape(3, q)
+        metric = replace(start, scales=positive[group], decay=decay, spike=spike)
+        return replace(metric, shift=shift, stretch=stretch, scaling=scaling)
+
+    def gradient(vector: Floats, step: int) -> Floats:
+        nonlocal level
+        shape, (visit, f) = unpack(vector), divmod(step, len(folds))
+        if visit % refresh == 0:
+            donors[f] = folds[f].donors.native(shape, law.transforms, context.threads)
+        asked = folds[f].queries
+        rows = rng.permutation(len(asked.weight))[:batch]
+        size = len(rows), derived - q
+        directions = np.ones(size) if size[1] == 1 else rng.normal(size=size)
+        positions, importance = asked.positions.select(rows).native(), asked.weight[rows]
+        by = donors[f].gradient(
+            shape.native,
+            positions,
+            asked.transformed[rows],
+            directions,
+            importance,
+            context.threads,
+        )
+        total = importance.sum()
+        level += (0.2 if step else 1.0) * (by.loss / total - level)
+        by_scale = np.bincount(group, 2 * by.form * shape.scales**2)
+        by_adjustments = zip(
+            *((a.shift, a.stretch, a.scaling) for a in by.adjustments), strict=True
+        )
+        slope = pack(by_scale, by.decay * shape.decay, by.spike * shape.spike, *by_adjustments)
+        return slope / (max(level, 1e-9) * total)
+
+    kernel = np.log([start.decay, start.spike])
+    origin = pack(
+        mean_logs(group, start.scales), *kernel, start.shift, start.stretch, start.scaling
+    )
+    pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / sum(len(fold.queries.weight) for fold in folds)
+    limits = pack(-9, -4, -12, law.least_shift, -1, 0), pack(6, 4.5, 5, 1, 1, 1.5)
+    rates = pack(0.25 * context.recipe.shape_metric, 0.25, 0.25, 0.1, 0.02, 0.08)
+    trained = descend(gradient, origin, rates, pull, limits, STEPS, context.tick)
+    return replace(law, shape=unpack(trained))
