@@ -52,11 +52,15 @@ def _all_within(array: Floats, low: float, high: float) -> bool:
     return bool(array.min() >= low and array.max() <= high)
 
 
+def refuse_not_finite(count: int, name: str) -> None:
+    if count:
+        raise ValueError(f"{name} must be finite, but {count} of its values are NaN or infinity")
+
+
 def finite(value: Any, name: str) -> Floats:
     array = numbers(value, name)
     if not _all_within(array, -MAX_MAGNITUDE, MAX_MAGNITUDE):
-        if bad := np.count_nonzero(~np.isfinite(array)):
-            raise ValueError(f"{name} must be finite, but {bad} of its values are NaN or infinity")
+        refuse_not_finite(int(np.count_nonzero(~np.isfinite(array))), name)
         raise ValueError(f"{name} has values beyond the limit of ±{MAX_MAGNITUDE:g}")
     return array
 
@@ -68,11 +72,15 @@ def not_nan(value: Any, name: str) -> Floats:
     return array
 
 
+def table_dimensions(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions, not shape {shape}")
+
+
 def table(value: Any, name: str, like: tuple[str, int] | None = None) -> Floats:
     """Finite rows, from (n,) or (n, d). `like` is the name and width of the table to match."""
     array = finite(value, name)
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must have one or two dimensions, not shape {array.shape}")
+    table_dimensions(array.shape, name)
     if array.ndim == 1:
         array = array.reshape(len(array), like[1] if like and not len(array) else 1)
     if like is None and not array.size:
@@ -178,12 +186,16 @@ def within_periods(bandwidth: Floats, period: Floats, name: str) -> Floats:
     return bandwidth
 
 
+def one_weight_per_row(shape: tuple[int, ...], rows: int) -> None:
+    if shape != (rows,):
+        raise ValueError(f"sample_weight must have shape ({rows},), not {shape}")
+
+
 def sample_weight(value: Any, rows: int) -> Floats | None:
     if value is None:
         return None
     weight = finite(value, "sample_weight")
-    if weight.shape != (rows,):
-        raise ValueError(f"sample_weight must have shape ({rows},), not {weight.shape}")
+    one_weight_per_row(weight.shape, rows)
     if weight.min() < 0:
         raise ValueError("sample_weight must not be negative")
     if weight.max() == 0:

@@ -45,8 +45,8 @@ class Table:
         self.covariates, self.responses = _columns(arrays[0], "x"), _columns(arrays[1], "y")
         rows = len(arrays[0])
         check.same_rows(arrays[1], "y", rows, "x")
-        if sample_weight is not None and arrays[2].shape != (rows,):
-            raise ValueError(f"sample_weight must have shape ({rows},), not {arrays[2].shape}")
+        if sample_weight is not None:
+            check.one_weight_per_row(arrays[2].shape, rows)
         # Cutting wherever any array is cut never joins rows that were apart.
         cuts = np.unique(np.concatenate([np.cumsum((0, *a.chunks[0])) for a in arrays]))
         chunks = tuple(np.diff(cuts).tolist())
@@ -56,10 +56,7 @@ class Table:
         """Checks the values, and returns the empty partition that a driver takes."""
         found = self._reduce(partial(_survey, period_x, period_y), _merge_surveys)
         for k, name in enumerate(NAMES[: len(self._arrays)]):
-            if bad := int(found.not_finite[k]):
-                raise ValueError(
-                    f"{name} must be finite, but {bad} of its values are NaN or infinity"
-                )
+            check.refuse_not_finite(int(found.not_finite[k]), name)
             extremes = check.finite([found.low[k], found.high[k]], name)
             if name == "sample_weight":
                 check.sample_weight(extremes, 2)
@@ -99,8 +96,7 @@ def _array(value: Any, name: str) -> Any:
 
 
 def _columns(array: Any, name: str) -> int:
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must have one or two dimensions, not shape {array.shape}")
+    check.table_dimensions(array.shape, name)
     if not array.size:
         check.table(np.empty(array.shape), name)
     return math.prod(array.shape[1:])
