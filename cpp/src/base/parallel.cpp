@@ -23,10 +23,8 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kPollInterval = std::chrono::milliseconds(50);
 // Waking a sleeping thread takes tens of microseconds.
 constexpr double kSmallJobNanoseconds = 1e5;
-
-// While the host is too busy to run a helper promptly, jobs shorter than this do not wait for one.
-constexpr double kImpatientJobNanoseconds = 5e6;
-constexpr auto kLongWait = std::chrono::milliseconds(2);
+// How long the calling thread waits for its helpers before it starts to sleep.
+constexpr auto kSpinTime = std::chrono::milliseconds(2);
 
 struct Stopped {};
 
@@ -35,7 +33,6 @@ struct Job {
   std::atomic<int> working{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error;
-  Clock::time_point caller_done;
 
   void fail() {
     if (!failed.exchange(true)) error = std::current_exception();
@@ -45,7 +42,6 @@ struct Job {
 std::atomic<void (*)()> interrupt_check{nullptr};
 std::atomic<int> core_budget{0};
 std::atomic<int> busy_cores{0};
-std::atomic<Clock::time_point> crowded_until{};
 thread_local Job* current_job = nullptr;
 thread_local bool is_helper = false;
 thread_local Clock::time_point next_poll;
@@ -66,8 +62,7 @@ void work(Job& job, Index count, int worker, const std::function<void(Index, int
   --job.working;
   if (worker == 0) {
     // Only the calling thread can see an interrupt, so it keeps looking until the others finish.
-    job.caller_done = Clock::now();
-    const auto spin_until = job.caller_done + kLongWait;
+    const auto spin_until = Clock::now() + kSpinTime;
     try {
       while (job.working > 0) {
         checkpoint();
@@ -120,13 +115,7 @@ void parallel_for(Index count, int threads, const std::function<void(Index, int)
   if (team == 1) {
     member(0);
   } else {
-    const auto start = Clock::now();
     run_team(team, member);
-    const auto end = Clock::now();
-    const auto waited = end - job.caller_done;
-    if (waited > kLongWait && waited > 2 * (job.caller_done - start)) {
-      crowded_until = end + std::min<Clock::duration>(20 * waited, std::chrono::milliseconds(200));
-    }
   }
   busy_cores -= team;
   if (job.error) std::rethrow_exception(job.error);
@@ -140,9 +129,7 @@ void parallel_blocks(Index count, Index block, int threads,
 }
 
 int threads_worth(double nanoseconds, int threads) {
-  if (nanoseconds < kSmallJobNanoseconds) return 1;
-  return nanoseconds < kImpatientJobNanoseconds && Clock::now() < crowded_until.load() ? 1
-                                                                                       : threads;
+  return nanoseconds < kSmallJobNanoseconds ? 1 : threads;
 }
 
 void checkpoint() {
