@@ -6,13 +6,10 @@
 
 #include "condist/fallback.hpp"
 #include "condist/kernel.hpp"
+#include "condist/limits.hpp"
 #include "condist/rows.hpp"
 
 namespace condist {
-
-constexpr int kMaxDegree = 20;
-/// An eigen solve of this order takes about a tenth of a second.
-constexpr Index kMaxTerms = 500;
 
 struct LpOptions {
   Vector bandwidth;  ///< A half-width per numeric column.

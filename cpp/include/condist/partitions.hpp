@@ -4,27 +4,12 @@
 
 #include <functional>
 
-#include "condist/density.hpp"
+#include "condist/partition_replies.hpp"
 
 namespace condist::partitions {
 
-/// Opaque to the caller. Means the same to any build of one version of the library.
-using Request = Vector;
-
-/// Replies to one request combine element by element: `sums` add, and `minima` take the least.
-struct Reply {
-  Vector sums, minima;
-};
-
 /// Returns the combined reply of all partitions.
 using Ask = std::function<Reply(const Request&)>;
-
-/// A partition's reply to an lp_ driver. `part` is made with the table's totals, and must be sorted
-/// if needs_ranks(request). The other arguments are those of the driver.
-Reply lp_reply(const Rows& part, Matrix queries, const LpOptions& options, Span<double> request);
-bool needs_ranks(Span<double> request);
-Reply density_reply(const Rows& part, Matrix queries, Matrix points, const DensityOptions& options,
-                    Span<double> request);
 
 // The drivers answer as their namesakes do. `whole` is an empty partition with the table's totals.
 

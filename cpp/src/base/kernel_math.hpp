@@ -29,8 +29,6 @@ constexpr double kernel_height(Kernel kernel) {
   return heights[static_cast<int>(kernel)];
 }
 
-constexpr double kernel_variance(Kernel kernel) { return 1.0 / (2 * static_cast<int>(kernel) + 3); }
-
 /// (1 - u^2)^Power inside the support and 0 outside it, for Power > 0.
 template <int Power, class T>
 CONDIST_INLINE T taper(T u) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/simd.hpp"
-#include "condist/local_polynomial.hpp"
+#include "condist/limits.hpp"
 #include "condist/parallel.hpp"
 
 namespace condist {

@@ -58,7 +58,7 @@ std::vector<Bucket> Buckets::cdf(Span<double> points, bool monotone, double* out
   const Steps known = steps(buffer, monotone);
   for (Index k = 0; k < points.size(); ++k) {
     const double value = known.at(points[k]);
-    out[k] = monotone && value >= 1 - tolerance_ ? 1.0 : value;
+    out[k] = monotone ? Steps::capped(value, rows_) : value;
   }
   if (!monotone) return {};
   Vector sorted(points.begin(), points.end());
@@ -77,7 +77,7 @@ std::vector<Bucket> Buckets::quantiles(Span<double> levels, double* out) {
   Vector targets(levels.size());
   for (Index k = 0; k < levels.size(); ++k) {
     // Steps allows for the rounding of its few buckets, and the answer for that of all the rows.
-    targets[k] = std::max(levels[k] - tolerance_, tolerance_);
+    targets[k] = Steps::target(levels[k], rows_);
     out[k] = known.quantile(targets[k] + Steps::tolerance(buffer.size()));
   }
   std::sort(targets.begin(), targets.end());

@@ -14,7 +14,7 @@ struct Bucket {
 class Buckets {
  public:
   /// Stands for a window of `rows` rows, which sets the tolerance of its sums.
-  explicit Buckets(Index rows) : tolerance_(Steps::tolerance(rows)) {}
+  explicit Buckets(Index rows) : rows_(rows) {}
 
   /// Adds a bucket that overlaps no other.
   void add(const Bucket& bucket) { buckets_.push_back(bucket); }
@@ -32,7 +32,7 @@ class Buckets {
   std::vector<Bucket> take(Matters matters);
 
   std::vector<Bucket> buckets_;
-  double tolerance_;
+  Index rows_;
 };
 
 /// Appends pairs (a, b] that tile the bucket and part its ends. Slices hold equal ranges, or with

@@ -1,4 +1,5 @@
-// What one partition adds to each request.
+#include "condist/partition_replies.hpp"
+
 #include <algorithm>
 #include <limits>
 

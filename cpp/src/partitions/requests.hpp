@@ -1,7 +1,7 @@
 // The layout of the messages between a driver and its partitions.
 #pragma once
 
-#include "condist/partitions.hpp"
+#include "condist/partition_replies.hpp"
 
 namespace condist::partitions {
 

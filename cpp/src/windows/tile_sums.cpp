@@ -108,7 +108,7 @@ bool TileSums::frame(const Boxes& boxes, Span<Index> tile) {
 }
 
 bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> tile,
-                   const Columns& candidates, Index readings) {
+                   const Columns& candidates, Index answers) {
   const Rows& rows = boxes.rows();
   const Index size = candidates.size(), moments = length(table.products);
   table_ = &table;
@@ -116,11 +116,10 @@ bool TileSums::sum(const MomentTable& table, const Boxes& boxes, Span<Index> til
   d_ = rows.numeric();
   groups_ = (tile.size() + kWidth - 1) / kWidth;
   // Small blocks are quick to scan, and large ones quick to add up.
-  for (block_ = 32;
-       block_ < size / 1024 || (block_ < 512 && block_ * block_ * readings < size * 6);)
+  for (block_ = 32; block_ < size / 1024 || (block_ < 512 && block_ * block_ * answers < size * 6);)
     block_ *= 2;
   blocks_ = (size + block_ - 1) / block_;
-  if (tile.size() < 4 || size < 16 * table.terms + 64 || readings > 2 * blocks_ ||
+  if (tile.size() < 4 || size < 16 * table.terms + 64 || answers > 2 * blocks_ ||
       !frame(boxes, tile)) {
     return false;
   }

@@ -28,9 +28,9 @@ struct MomentTable {
 
 class TileSums {
  public:
-  /// Returns false if the tile is better served window by window. `readings` per query will follow.
+  /// Returns false if the tile is better served window by window. `answers` per query will follow.
   bool sum(const MomentTable& table, const Boxes& boxes, Span<Index> tile,
-           const Columns& candidates, Index readings);
+           const Columns& candidates, Index answers);
   /// Turns to the tile's t-th query, which must be the next. Returns false unless its window passes
   /// beyond any doubt.
   bool solve(Index t);

@@ -1,4 +1,6 @@
 // The passes over the partitions that each answer needs.
+#include "condist/partitions.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
