@@ -5,9 +5,30 @@
 
 #include "condist/local_polynomial.hpp"
 #include "samples.hpp"
+#include "windows/tile_sums.hpp"
 
 namespace condist::testing {
 namespace {
+
+// Calls read(query, sums) for each query that its tile's sums can answer, and counts them.
+template <class Read>
+Index read_shared(const Rows& rows, Matrix queries, const LpOptions& options, Index answers,
+                  Read read) {
+  const MomentTable table(rows.numeric(), options.degree, answers == 0);
+  const Boxes boxes(rows, queries, options.bandwidth);
+  std::vector<Index> all = all_of(queries.rows);
+  TileSums sums;
+  Index count = 0;
+  for_each_tile(boxes, all, 1, 1, [&](Span<Index> tile, const Columns& candidates, int) {
+    if (!sums.sum(table, boxes, tile, candidates, answers)) return;
+    for (Index t = 0; t < tile.size(); ++t) {
+      if (!sums.solve(t)) continue;
+      read(tile[t], sums);
+      ++count;
+    }
+  });
+  return count;
+}
 
 class SharedSums : public ::testing::TestWithParam<std::tuple<int, int, bool>> {};
 
@@ -47,6 +68,16 @@ TEST_P(SharedSums, AgreeWithSingleQueries) {
     }
     ASSERT_NEAR(together[3][query], alone[3][0], 1e-10);
   }
+
+  // The two routes round differently, so equality to the last bit shows which one the batch took.
+  const Index means = read_shared(rows, queries, options, 0, [&](Index query, TileSums& sums) {
+    EXPECT_EQ(together[3][query], sums.mean());
+  });
+  const Index cdfs = read_shared(rows, queries, options, k, [&](Index query, TileSums& sums) {
+    for (Index i = 0; i < k; ++i) EXPECT_EQ(together[2][query * k + i], sums.cdf(levels[i], false));
+  });
+  EXPECT_GT(means, queries.rows() / 4);
+  EXPECT_GT(cdfs, queries.rows() / 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Shapes, SharedSums,
