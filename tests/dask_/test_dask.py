@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 cd = pytest.importorskip("condist.dask")
+Table = pytest.importorskip("condist.dask._table").Table
 
 KERNELS = "box", "epanechnikov", "biweight", "triweight"
 FALLBACKS = "widen", "zero", "nan"
@@ -189,7 +191,11 @@ def test_degree_is_lowered_and_threshold_dropped():
 def test_large_requests_are_sent_in_parts():
     rng = np.random.default_rng(0)
     x, y, queries, t = rng.random(300), rng.random(300), rng.random(700), rng.random(1000)
-    agree("lp_cdf", x, y, queries, t, bandwidth=0.3, rows=150)
+    with mock.patch.object(Table, "ask", autospec=True, side_effect=Table.ask) as ask:
+        agree("lp_cdf", x, y, queries, t, bandwidth=0.3, rows=150)
+    # In one piece, the first request for buckets would hold two edges per query and point.
+    sizes = sorted(len(call.args[-1]) for call in ask.call_args_list)
+    assert sizes[-1] < 2 * len(queries) * len(t) < sum(sizes[-2:])
 
 
 def test_nothing_asked():

@@ -2,6 +2,7 @@ import pickle
 import pickletools
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
+from condist._input import columns
 from condist._input.columns import read_response, read_table
 
 NAN = np.nan
@@ -81,6 +83,26 @@ def test_every_storage_gives_the_same_numbers_in_any_batch(frames, expected):
             batch = frame[rows] if isinstance(frame, pl.DataFrame) else frame.take(rows)
             assert_array_equal(encode(schema, batch), expected[rows])
         assert encode(schema, frame[:0]).shape == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.arange(2000.0).reshape(-1, 2),
+        np.arange(2000, dtype=np.int16).reshape(-1, 2),
+        np.array([[1.5, NAN], [2.0, 3.0]]),
+        [[1.5, "b"], [2.0, "a"]],
+        *[
+            frame({"a": [1.5, None], "b": ["z", "y"], "c": [NOON, NOON]})
+            for frame in (pd.DataFrame, pl.DataFrame)
+        ],
+    ],
+)
+def test_clean_arrays_and_short_batches_skip_the_columns(X):
+    schema, by_columns = fit(X)
+    with mock.patch.object(columns, "read_column", wraps=columns.read_column) as read:
+        assert_array_equal(encode(schema, X), by_columns)
+    read.assert_not_called()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8, np.int64, object])

@@ -49,7 +49,10 @@ def test_a_large_window_stays_close_to_the_formula(kernel):
     grid = np.linspace(-2, 2, 101)
     shared = {"bandwidth_x": 0.3, "bandwidth_y": 0.2, "period_x": None, "period_y": None}
     expected = condist.periodic_density(X, y, [0.5], grid, grid=True, kernel=kernel, **shared)
-    assert_allclose(model.predict_distribution([[0.5]]).pdf(grid), expected[0], atol=1e-3)
+    error = np.abs(model.predict_distribution([[0.5]]).pdf(grid) - expected[0]).max()
+    assert error < 1e-3
+    # Near responses were merged, which shows beyond rounding. A box merges only ties.
+    assert error > 1e-5 or kernel == "box"
 
 
 @pytest.mark.parametrize("degree", [0, 1])

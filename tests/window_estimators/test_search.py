@@ -1,5 +1,7 @@
 """What the estimators learn without tuning, and what must not affect it."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,8 @@ from models import (
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
-from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF, _search
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
+from condist._window_estimators import search
 
 GRID = np.linspace(0.05, 0.95, 30)[:, None]
 SPOILED = {
@@ -101,8 +104,11 @@ def test_degree_is_chosen_by_cross_validation(bandwidth):
 @every_window_estimator
 def test_a_search_that_starts_on_part_of_the_table_finds_the_signal(estimator, monkeypatch):
     X, y = wave(4000, 2)
-    monkeypatch.setattr(_search, "_PAIR_BUDGET", 0)
-    model = make(estimator).fit(X, y)
+    monkeypatch.setattr(search, "_PAIR_BUDGET", 0)
+    with mock.patch.object(search, "LeaveOneOut", wraps=search.LeaveOneOut) as scorer:
+        model = make(estimator).fit(X, y)
+    rows = [call.args[2] for call in scorer.call_args_list]
+    assert rows[0] < len(X) <= rows[-1]
     assert model.bandwidth_[0] < 0.15 and model.bandwidth_[1] > 0.6
     assert np.abs(model.predict(X[:200]) - wave_mean(X[:200])).mean() < 0.04
 
