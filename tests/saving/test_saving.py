@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from condist import Conformal, _saving
 from condist._base.native import available_instruction_sets
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 X, Y = wave(150, 3)
 X[:, 2] = X[:, 2].round()
 
