@@ -44,6 +44,11 @@ void bind_curves(py::module_& module) {
         const Matrix c = matrix(covariance);
         return filled(design.rows(), 1, [&](double* out) { design.leverage(c, threads, out); });
       });
+  module.def("solve", [](const Array& array, const Array& columns) {
+    const Matrix square = matrix(array), right = matrix(columns);
+    return release(unlocked([&] { return solve(square, right); }))
+        .reshape({right.rows, right.cols});
+  });
   module.def("inverse", [](const Array& array) {
     const Matrix square = matrix(array);
     return release(unlocked([&] { return inverse(square); })).reshape({square.rows, square.rows});

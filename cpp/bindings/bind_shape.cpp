@@ -1,3 +1,4 @@
+#include "condist/mixed_laws.hpp"
 #include "condist/shape.hpp"
 #include "condist/shape_gradient.hpp"
 #include "convert.hpp"
@@ -7,13 +8,30 @@ namespace {
 
 struct PositionArrays {
   Array points, centre, log_scale;
+  std::optional<Indices> block;
 
-  Positions view() const { return {matrix(points), matrix(centre), matrix(log_scale)}; }
+  Positions view() const {
+    return {matrix(points), matrix(centre), matrix(log_scale),
+            block ? span(*block) : Span<Index>{}};
+  }
 };
+
+using Optional = std::optional<Array>;
+
+Vector copy_any(const Optional& array) { return array ? copy(*array) : Vector{}; }
 
 }  // namespace
 
 void bind_shape(py::module_& module) {
+  module.def(
+      "mixed_laws",
+      [](const std::vector<std::shared_ptr<LawSource>>& sources, const Indices& starts,
+         const Indices& law, const Array& share) -> std::shared_ptr<LawSource> {
+        return std::make_shared<MixedLaws>(
+            std::vector<std::shared_ptr<const LawSource>>(sources.begin(), sources.end()),
+            MixedLaws::Terms{copy(starts), copy(law), copy(share)});
+      },
+      "sources"_a, "starts"_a, "law"_a, "share"_a);
   py::class_<Transform>(module, "Transform")
       .def(py::init([](double first, double step, const Array& table, const Axis& axis,
                        double least_width, double spread) {
@@ -26,27 +44,29 @@ void bind_shape(py::module_& module) {
       .def_readonly("stretch", &Adjustment::stretch)
       .def_readonly("scaling", &Adjustment::scaling);
   py::class_<Shape>(module, "Shape")
-      .def(py::init<Metric, Index, std::vector<Adjustment>, double, double>(), "metric"_a,
-           "neighbours"_a, "adjustments"_a, "smoothness"_a, "tail_rows"_a);
+      .def(py::init<Metric, Index, std::vector<Adjustment>, double, double, double, double>(),
+           "metric"_a, "neighbours"_a, "adjustments"_a, "smoothness"_a, "tail_rows"_a,
+           "twin_rows"_a = kInfinity, "block_correlation"_a = 0.0);
   py::class_<PositionArrays>(module, "Positions")
-      .def(py::init<Array, Array, Array>(), "points"_a, "centre"_a, "log_scale"_a);
+      .def(py::init<Array, Array, Array, std::optional<Indices>>(), "points"_a, "centre"_a,
+           "log_scale"_a, "block"_a = py::none());
   py::class_<ShapeGradient, Gradient>(module, "ShapeGradient")
       .def_readonly("adjustments", &ShapeGradient::adjustments);
 
   py::class_<Donors, std::shared_ptr<Donors>>(module, "Donors")
-      .def(py::init([](const PositionArrays& positions, const Array& weight, const Array& y,
-                       const Array& transformed, const Array& is_atom,
+      .def(py::init([](const PositionArrays& positions, const Array& weight, const Array& leaving,
+                       Index buffer, const Array& y, const Array& transformed, const Array& is_atom,
                        const std::vector<Transform>& transforms, const Array& metric, int threads) {
              const Positions at = positions.view();
              const Responses responses{matrix(y), matrix(transformed), matrix(is_atom)};
-             const auto w = span(weight);
+             const DonorWeights w{span(weight), span(leaving), buffer};
              const Vector under = copy(metric);
              return unlocked([&] {
                return std::make_shared<Donors>(at, w, responses, transforms, under, threads);
              });
            }),
-           "positions"_a, "weight"_a, "y"_a, "transformed"_a, "is_atom"_a, "transforms"_a,
-           "metric"_a, "threads"_a)
+           "positions"_a, "weight"_a, "leaving"_a, "buffer"_a, "y"_a, "transformed"_a, "is_atom"_a,
+           "transforms"_a, "metric"_a, "threads"_a)
       .def(
           "gradient",
           [](const Donors& donors, const Shape& shape, const PositionArrays& queries,
@@ -61,13 +81,15 @@ void bind_shape(py::module_& module) {
       .def(
           "laws",
           [](std::shared_ptr<Donors> donors, const Shape& shape, const PositionArrays& queries,
-             const Array& centre_variance, const Array& remoteness,
-             const std::optional<Indices>& starts) -> std::shared_ptr<LawSource> {
-            const ShapeQueries asked{queries.view(), span(centre_variance), span(remoteness),
-                                     starts ? span(*starts) : Span<Index>{}};
-            return std::make_shared<ShapeLaws>(std::move(donors), shape, asked);
+             const Optional& centre_variance, const Optional& remoteness, const Optional& offset,
+             const Optional& extra_spread) -> std::shared_ptr<LawSource> {
+            return std::make_shared<ShapeLaws>(
+                std::move(donors), shape, queries.view(),
+                Circumstances{copy_any(centre_variance), copy_any(remoteness), copy_any(offset),
+                              copy_any(extra_spread)});
           },
-          "shape"_a, "queries"_a, "centre_variance"_a, "remoteness"_a, "starts"_a)
+          "shape"_a, "queries"_a, "centre_variance"_a = py::none(), "remoteness"_a = py::none(),
+          "offset"_a = py::none(), "extra_spread"_a = py::none())
       .def(
           "weights",
           [](const Donors& donors, const Shape& shape, const Array& points, int threads) {

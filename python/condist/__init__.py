@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from . import plot as plot
     from ._conformal import Conformal
     from ._distribution import Distribution
+    from ._holdout import HoldOut
     from ._regressor import DistributionRegressor
     from ._window_estimators import KernelConditionalDensity, LocalPolynomialCDF
 
@@ -29,6 +30,7 @@ __all__ = [
     "Conformal",
     "Distribution",
     "DistributionRegressor",
+    "HoldOut",
     "KernelConditionalDensity",
     "LocalPolynomialCDF",
     "LocalWeights",
@@ -50,6 +52,7 @@ _CLASSES = {
     "Conformal": "_conformal",
     "Distribution": "_distribution",
     "DistributionRegressor": "_regressor",
+    "HoldOut": "_holdout",
     "KernelConditionalDensity": "_window_estimators",
     "LocalPolynomialCDF": "_window_estimators",
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import TypeAlias
+from typing import TypeAlias, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,18 @@ _Answers: TypeAlias = tuple[_Floats, _Valid]
 _Totals: TypeAlias = tuple[int, float, float, bool, list[float], list[float]]
 _Reply: TypeAlias = tuple[_Floats, _Floats]
 _Carrier: TypeAlias = Callable[[_Floats], _Reply]
+
+@type_check_only
+class _Meta(type): ...
+
+@type_check_only
+class _Bound(metaclass=_Meta):
+    def __init__(self, *args: object, **kwargs: object) -> None: ...
+
+@type_check_only
+class _Whole:
+    def __index__(self) -> int: ...
+    def __int__(self) -> int: ...
 
 # module.cpp
 
@@ -29,18 +41,18 @@ MAX_DEGREE: int
 MAX_TERMS: int
 MAX_PERIODS_PER_BANDWIDTH: float
 
-class Kernel(Enum):
+class Kernel(_Whole, Enum):
     box = ...
     epanechnikov = ...
     biweight = ...
     triweight = ...
 
-class Fallback(Enum):
+class Fallback(_Whole, Enum):
     widen = ...
     zero = ...
     nan = ...
 
-class Rows:
+class Rows(_Bound):
     def __init__(
         self,
         x: ArrayLike,
@@ -54,8 +66,9 @@ class Rows:
         threads: int = 1,
     ) -> None: ...
 
-class LpOptions:
-    bandwidth: list[float]
+class LpOptions(_Bound):
+    @property
+    def bandwidth(self) -> list[float]: ...
     def __init__(
         self,
         bandwidth: ArrayLike,
@@ -68,8 +81,9 @@ class LpOptions:
         threads: int = 1,
     ) -> None: ...
 
-class DensityOptions:
-    bandwidth_x: list[float]
+class DensityOptions(_Bound):
+    @property
+    def bandwidth_x(self) -> list[float]: ...
     def __init__(
         self,
         bandwidth_x: ArrayLike,
@@ -82,7 +96,7 @@ class DensityOptions:
         threads: int,
     ) -> None: ...
 
-class SparseWeights:
+class SparseWeights(_Bound):
     @property
     def weights(self) -> _Floats: ...
     @property
@@ -153,7 +167,7 @@ def drive_density(
 
 # bind_laws.cpp
 
-class Axis:
+class Axis(_Bound):
     def __init__(
         self,
         period: float,
@@ -164,7 +178,7 @@ class Axis:
         whole: bool,
     ) -> None: ...
 
-class Quantity(Enum):
+class Quantity(_Whole, Enum):
     cdf = ...
     ccdf = ...
     pdf = ...
@@ -181,17 +195,17 @@ class Quantity(Enum):
     effective_size = ...
     supported = ...
 
-class JointQuantity(Enum):
+class JointQuantity(_Whole, Enum):
     logpdf = ...
     log_pmf = ...
     log_likelihood = ...
     from_uniform = ...
     to_uniform = ...
 
-class LeftOut:
+class LeftOut(_Bound):
     def __init__(self, number: ArrayLike, share: ArrayLike, /) -> None: ...
 
-class LawSource: ...
+class LawSource(_Bound): ...
 
 class WindowLaws(LawSource):
     def __init__(
@@ -204,7 +218,7 @@ class WindowLaws(LawSource):
         left_out: LeftOut | None = None,
     ) -> None: ...
 
-class Laws:
+class Laws(_Bound):
     def __init__(
         self, source: LawSource, axes: Sequence[Axis], kernel: Kernel, budget: int
     ) -> None: ...
@@ -225,7 +239,7 @@ class Laws:
         self, chosen: _Indices, coordinate: int, level: float, threads: int, /
     ) -> list[_Floats]: ...
 
-class LeftOutDensities:
+class LeftOutDensities(_Bound):
     @property
     def kernels(self) -> _Floats: ...
     @property
@@ -248,36 +262,56 @@ def group_rows(rows: ArrayLike, /) -> tuple[_Indices, _Indices]: ...
 
 # bind_curves.cpp
 
-class Knots:
+class Knots(_Bound):
     def __init__(self, column: int, at: _Floats, period: float, discrete: bool, /) -> None: ...
 
-class Curve:
+class Curve(_Bound):
     def __init__(self, knots: Knots, outputs: _Indices, values: _Floats, /) -> None: ...
 
-class Curves:
+class Curves(_Bound):
     def __init__(self, curves: Sequence[Curve], columns: int, width: int, /) -> None: ...
     def apply(self, x: _Floats, threads: int, /) -> _Floats: ...
 
-class HatDesign:
+class HatDesign(_Bound):
     def __init__(self, knots: Sequence[Knots], x: _Floats, /) -> None: ...
     def gram(self, weight: _Floats, /) -> _Floats: ...
     def project(self, values: _Floats, /) -> _Floats: ...
     def apply(self, coefficients: _Floats, /) -> _Floats: ...
     def leverage(self, covariance: _Floats, threads: int, /) -> _Floats: ...
 
+def solve(matrix: _Floats, right: _Floats, /) -> _Floats: ...
 def inverse(matrix: _Floats, /) -> _Floats: ...
 
 # bind_location.cpp
 
-class Metric:
+class Metric(_Bound):
     def __init__(self, matrix: _Floats, decay: float, spike: float, derived: int = 0) -> None: ...
 
-class NeighbourIndex:
+class Exclusions(_Bound):
     def __init__(
-        self, points: _Floats, weight: _Floats, values: _Floats, metric: _Floats, threads: int
+        self,
+        point: ArrayLike,
+        block: ArrayLike,
+        leaving: _Floats,
+        values: _Floats,
+        point_weight: _Floats,
+        buffer: int,
     ) -> None: ...
 
-class Gradient:
+class NeighbourIndex(_Bound):
+    def __init__(
+        self,
+        points: _Floats,
+        weight: _Floats,
+        values: _Floats,
+        metric: _Floats,
+        threads: int,
+        exclusions: Exclusions | None = None,
+    ) -> None: ...
+
+def nearest_others(points: _Floats, threads: int) -> _Indices: ...
+
+class Gradient(_Bound):
     @property
     def loss(self) -> float: ...
     @property
@@ -291,10 +325,10 @@ class LocationGradient(Gradient):
     @property
     def ridge(self) -> _Floats: ...
 
-class OwnRows:
-    def __init__(self, row: _Indices, weight: _Floats, values: _Floats) -> None: ...
+class HeldOutQueries(_Bound):
+    def __init__(self, block: ArrayLike, version: ArrayLike, versions: int) -> None: ...
 
-class LocalEstimates:
+class LocalEstimates(_Bound):
     @property
     def values(self) -> _Floats: ...
     @property
@@ -302,7 +336,7 @@ class LocalEstimates:
     @property
     def nearest(self) -> _Floats: ...
 
-class LocalRegression:
+class LocalRegression(_Bound):
     def __init__(
         self,
         metric: Metric,
@@ -313,13 +347,14 @@ class LocalRegression:
         kriging: bool,
     ) -> None: ...
     def predict(
-        self, index: NeighbourIndex, queries: _Floats, own: OwnRows | None, threads: int
+        self, index: NeighbourIndex, queries: _Floats, held_out: HeldOutQueries | None, threads: int
     ) -> LocalEstimates: ...
     def gradient(
         self,
         index: NeighbourIndex,
         queries: _Floats,
-        own: OwnRows,
+        held_out: HeldOutQueries,
+        truth: _Floats,
         importance: _Floats,
         softness: float,
         threads: int,
@@ -327,7 +362,11 @@ class LocalRegression:
 
 # bind_shape.cpp
 
-class Transform:
+def mixed_laws(
+    sources: Sequence[LawSource], starts: _Indices, law: _Indices, share: _Floats
+) -> LawSource: ...
+
+class Transform(_Bound):
     def __init__(
         self,
         first: float,
@@ -338,7 +377,7 @@ class Transform:
         spread: float,
     ) -> None: ...
 
-class Adjustment:
+class Adjustment(_Bound):
     def __init__(self, shift: float, stretch: float, scaling: float) -> None: ...
     @property
     def shift(self) -> float: ...
@@ -347,7 +386,7 @@ class Adjustment:
     @property
     def scaling(self) -> float: ...
 
-class Shape:
+class Shape(_Bound):
     def __init__(
         self,
         metric: Metric,
@@ -355,20 +394,26 @@ class Shape:
         adjustments: Sequence[Adjustment],
         smoothness: float,
         tail_rows: float,
+        twin_rows: float = ...,
+        block_correlation: float = 0.0,
     ) -> None: ...
 
-class Positions:
-    def __init__(self, points: _Floats, centre: _Floats, log_scale: _Floats) -> None: ...
+class Positions(_Bound):
+    def __init__(
+        self, points: _Floats, centre: _Floats, log_scale: _Floats, block: _Indices | None = None
+    ) -> None: ...
 
 class ShapeGradient(Gradient):
     @property
     def adjustments(self) -> list[Adjustment]: ...
 
-class Donors:
+class Donors(_Bound):
     def __init__(
         self,
         positions: Positions,
         weight: _Floats,
+        leaving: _Floats,
+        buffer: int,
         y: _Floats,
         transformed: _Floats,
         is_atom: _Floats,
@@ -389,8 +434,9 @@ class Donors:
         self,
         shape: Shape,
         queries: Positions,
-        centre_variance: ArrayLike,
-        remoteness: ArrayLike,
-        starts: _Indices | None,
+        centre_variance: _Floats | None = None,
+        remoteness: _Floats | None = None,
+        offset: _Floats | None = None,
+        extra_spread: _Floats | None = None,
     ) -> LawSource: ...
     def weights(self, shape: Shape, points: _Floats, threads: int) -> tuple[_Indices, _Floats]: ...

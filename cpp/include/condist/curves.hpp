@@ -68,5 +68,7 @@ class HatDesign {
 
 /// The inverse of a positive definite matrix, the same on any number of threads.
 Vector inverse(Matrix matrix);
+/// That inverse times `right`, which is cheaper.
+Vector solve(Matrix matrix, Matrix right);
 
 }  // namespace condist

@@ -35,12 +35,18 @@ struct Shape {
   std::vector<Adjustment> adjustments;  ///< One per response.
   double smoothness = 1;                ///< Scales the kernels' widths.
   double tail_rows = 1;                 ///< The weight of the broad component, in rows.
+  /// Twins of the query with total weight m take a share m / (m + twin_rows) of the law, besides
+  /// their share as neighbours.
+  double twin_rows = kInfinity;
+  double block_correlation = 0;  ///< Between the errors of two donors from one block.
 };
 
 /// Rows or queries: their points in the shape's coordinates, and a centre and log scale for each
 /// transformed response.
 struct Positions {
   Matrix points, centre, log_scale;
+  /// Each one's block, or empty. A query does not see the donors of its block.
+  Span<Index> block = {};
 };
 
 /// Each has a column per response.
@@ -48,12 +54,19 @@ struct Responses {
   Matrix given, transformed, is_atom;
 };
 
+struct DonorWeights {
+  Span<double> weight;
+  /// The share of each weight that is one independent observation, and leaves with its block.
+  Span<double> leaving;
+  Index buffer = 0;  ///< See `Exclusions`.
+};
+
 class Donors {
  public:
-  /// The values that the index carries, per response.
+  /// The values that the index carries, per response. The share that leaves follows them.
   enum Value { kTransformed, kCentre, kLogScale, kIsAtom, kValues };
 
-  Donors(const Positions& positions, Span<double> weight, const Responses& responses,
+  Donors(const Positions& positions, const DonorWeights& weights, const Responses& responses,
          std::vector<Transform> transforms, const Vector& metric, int threads);
 
   const NeighbourIndex& index() const { return index_; }
@@ -61,6 +74,8 @@ class Donors {
   const Transform& transform(Index j) const { return transforms_[j]; }
   /// In double precision, so that atoms are exact.
   double response(Index row, Index j) const { return responses_[row * responses() + j]; }
+  Index leaving_value() const { return kValues * responses(); }
+  Index block(Index row) const { return index_.exclusions()->span(row).first; }
   /// Throws unless the shape and the queries match these donors.
   void check(const Shape& shape, const Positions& queries) const;
 

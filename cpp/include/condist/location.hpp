@@ -16,11 +16,11 @@ struct LocalRegression {
   bool kriging = false;
 };
 
-/// Queries that are part of the index: each takes `weight`, with `values`, out of the row `row`.
-struct OwnRows {
-  Span<Index> row;
-  Span<double> weight;
-  Matrix values;
+/// Queries that are among an index's rows, each to be fitted without its `block`. The index holds
+/// its values in `versions` side by side, and each query uses one.
+struct HeldOutQueries {
+  Span<Index> block, version;
+  Index versions = 1;
 };
 
 /// Where a fit writes its answers.
@@ -30,14 +30,14 @@ struct LocalEstimates {
   double* nearest;   ///< The squared distance to the nearest row.
 };
 
-/// `own` rows are left out, and may be empty.
+/// `held_out` may be empty.
 void predict_location(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
-                      const OwnRows& own, int threads, const LocalEstimates& out);
+                      const HeldOutQueries& held_out, int threads, const LocalEstimates& out);
 
-/// The sum over queries of importance * sqrt(|leave-one-out error|^2 + softness^2), with its
+/// The sum over queries of importance * sqrt(|held-out error|^2 + softness^2), with its
 /// derivatives. `other` is by the ridge.
 Gradient location_gradient(const NeighbourIndex& index, const LocalRegression& fit, Matrix queries,
-                           const OwnRows& own, Span<double> importance, double softness,
-                           int threads);
+                           const HeldOutQueries& held_out, Matrix truth, Span<double> importance,
+                           double softness, int threads);
 
 }  // namespace condist

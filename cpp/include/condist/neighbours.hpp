@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "condist/array.hpp"
+#include "condist/exclusions.hpp"
 
 namespace condist {
 
@@ -29,8 +29,9 @@ struct Gradient {
 /// Rows in single precision, each its coordinates, its weight and then values, in a k-d tree.
 class NeighbourIndex {
  public:
+  /// `exclusions` lets queries hold blocks of rows out, and may be null.
   NeighbourIndex(Matrix coordinates, Span<double> weight, Matrix values, const Vector& metric,
-                 int threads);
+                 int threads, std::shared_ptr<const Exclusions> exclusions = nullptr);
 
   Index size() const { return size_; }
   Index dimensions() const { return dimensions_; }
@@ -39,6 +40,13 @@ class NeighbourIndex {
   const float* row(Index position) const { return rows_.data() + position * width_; }
   Index given(Index position) const { return given_[position]; }
 
+  const Exclusions* exclusions() const { return exclusions_.get(); }
+  /// Whether holding out these blocks may take weight from the row at a position.
+  bool touched(Index position, BlockRange out) const {
+    return first_blocks_[position] <= as_float(out.last) &&
+           last_blocks_[position] >= as_float(out.first);
+  }
+
   /// Throws unless these can be used with this index.
   void check(const Metric& metric, Matrix queries, Index neighbours) const;
 
@@ -46,6 +54,7 @@ class NeighbourIndex {
     Buffer<float> point, distances, positions;
     Index count = 0, wanted = 0;
     float bound = 0;
+    BlockRange out;
     /// Positions travel as the bits of ordinary floats, from those of the least normal one.
     static constexpr std::int32_t kLeastNormal = 0x00800000;
     Index position(Index i) const {
@@ -54,12 +63,20 @@ class NeighbourIndex {
       return bits - kLeastNormal;
     }
   };
-  /// Finds the `wanted` nearest rows, or all if there are fewer.
-  void find(const double* query, Index wanted, Search& search) const;
+  /// Finds the `wanted` nearest rows, or all if there are fewer, of those that keep some weight
+  /// when the query's `block` is held out. A block of -1 holds nothing out.
+  void find(const double* query, Index wanted, Search& search, Index block = -1) const;
   /// An order of the queries in which consecutive ones need the same rows.
   std::vector<Index> local_order(Matrix queries, int threads) const;
 
  private:
+  /// A whole number as the bits of a float, which keeps its order.
+  static float as_float(Index number) {
+    const auto bits = static_cast<std::int32_t>(number + Search::kLeastNormal);
+    float value;
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+  }
   void transform(const double* point, float* out) const;
   Index first_pack(Index node, int level) const;
   float box_distance(Index node, const float* point) const;
@@ -69,10 +86,15 @@ class NeighbourIndex {
   Index size_, dimensions_, width_, padded_, packs_;
   int depth_ = 0;
   Vector metric_;
+  std::shared_ptr<const Exclusions> exclusions_;
+  std::vector<float> first_blocks_, last_blocks_;  // Per position.
   std::vector<Index> given_;
   Buffer<float> rows_;
   Buffer<float> leaves_;      // Per pack of rows: each transformed coordinate, then the positions.
   std::vector<float> boxes_;  // Per node, numbered as in a heap: the lows, then the highs.
 };
+
+/// For each of at least two points, the nearest other one.
+std::vector<Index> nearest_others(Matrix points, int threads);
 
 }  // namespace condist

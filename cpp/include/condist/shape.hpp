@@ -6,28 +6,31 @@
 
 namespace condist {
 
-/// The queries of a batch of laws, and how well each one's centre is known.
-struct ShapeQueries {
-  Positions positions;
-  Span<double> centre_variance;  ///< Over one row's.
-  Span<double> remoteness;       ///< The distance from the rows, which is above 1 if it is far.
-  /// If given, law i is the even mixture of queries starts[i] to starts[i + 1].
-  Span<Index> starts;
+/// What is known of each query besides its position. Any of these may be empty.
+struct Circumstances {
+  Vector centre_variance;  ///< Over one row's.
+  Vector remoteness;       ///< The distance from the rows, which is above 1 if it is far.
+  /// Per response, on its transformed scale: how far the law is carried beyond the data, and the
+  /// standard deviation that this adds.
+  Vector offset, extra_spread;
 };
 
 class ShapeLaws : public LawSource {
  public:
-  ShapeLaws(std::shared_ptr<const Donors> donors, Shape shape, const ShapeQueries& queries);
+  ShapeLaws(std::shared_ptr<const Donors> donors, Shape shape, const Positions& queries,
+            Circumstances circumstances);
 
-  Index size() const override { return length(starts_) - 1; }
+  Index size() const override { return size_; }
   Index responses() const override { return donors_->responses(); }
   void build(Span<Index> queries, int threads, const MixtureVisitor& visit) const override;
 
  private:
   std::shared_ptr<const Donors> donors_;
   Shape shape_;
-  Vector points_, centre_, log_scale_, centre_variance_, remoteness_;
-  std::vector<Index> starts_;
+  Index size_;
+  Vector points_, centre_, log_scale_;
+  std::vector<Index> block_;
+  Circumstances circumstances_;
 };
 
 /// Writes min(neighbours, donors) donors per point, and their weights.

@@ -18,6 +18,13 @@ constexpr double kNullEigenvalue = 1e-13;
 // The weights' sum misses 1 by the squared length of the unit vector's null component.
 constexpr double kNullComponent = 1e-12;
 
+Eigen::LLT<Eigen::MatrixXd> factorised(const double* matrix, Index order) {
+  Eigen::LLT<Eigen::MatrixXd> cholesky(
+      Eigen::Map<const Eigen::MatrixXd>(matrix, order, order).transpose());
+  require(cholesky.info() == Eigen::Success, "the matrix must be positive definite");
+  return cholesky;
+}
+
 }  // namespace
 
 struct EigenSolver::State {
@@ -77,8 +84,7 @@ double EigenSolver::least_eigenvalue(const double* matrix, const Vector& scale) 
 
 void invert(double* matrix, Index order) {
   Eigen::Map<Eigen::MatrixXd> view(matrix, order, order);
-  const Eigen::LLT<Eigen::MatrixXd> cholesky(view.transpose());
-  require(cholesky.info() == Eigen::Success, "the matrix must be positive definite");
+  const auto cholesky = factorised(matrix, order);
   const Eigen::MatrixXd& factor = cholesky.matrixLLT();
   // Each block of columns needs only the trailing corner of the factor, by symmetry.
   constexpr Index block = 64;
@@ -92,6 +98,13 @@ void invert(double* matrix, Index order) {
     view.block(first, first, rest, width) = columns;
     view.block(first, first, width, rest) = columns.transpose();
   }
+}
+
+void solve_in_place(const double* matrix, Index order, double* right, Index columns) {
+  Eigen::Map<Eigen::MatrixXd> transposed(right, columns, order);
+  const Eigen::MatrixXd solved =
+      factorised(matrix, order).solve(Eigen::MatrixXd(transposed.transpose()));
+  transposed = solved.transpose();
 }
 
 }  // namespace condist

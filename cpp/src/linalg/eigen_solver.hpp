@@ -24,5 +24,7 @@ class EigenSolver {
 
 /// Replaces a positive definite matrix by its whole inverse.
 void invert(double* matrix, Index order);
+/// Multiplies `right`, which has `columns` columns, by that inverse.
+void solve_in_place(const double* matrix, Index order, double* right, Index columns);
 
 }  // namespace condist

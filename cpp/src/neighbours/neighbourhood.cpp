@@ -18,8 +18,8 @@ constexpr double kSpikeWidth = 1e-4;
 }  // namespace
 
 void Neighbourhood::find(const NeighbourIndex& index, const double* query, Index wanted,
-                         const Metric& metric) {
-  index.find(query, wanted, search_);
+                         const Metric& metric, Index block) {
+  index.find(query, wanted, search_, block);
   const Index d = dimensions_ = index.dimensions(), size = search_.count;
   const Index width = d + 1 + index.values();
   rows.resize(width, size);
@@ -43,6 +43,7 @@ void Neighbourhood::find(const NeighbourIndex& index, const double* query, Index
     }
   }
   rows.clear_padding();
+  if (block >= 0) take_out(index);
 
   work_.resize(kWork, size);
   scaled.resize(d, size);
@@ -80,6 +81,24 @@ void Neighbourhood::find(const NeighbourIndex& index, const double* query, Index
     farthest_ += found ? lowest_bit(found) : kWidth;
   }
   inverse_reach_ = 1 / (kOvershoot * reach + 1e-30);
+}
+
+void Neighbourhood::take_out(const NeighbourIndex& index) {
+  const Exclusions& exclusions = *index.exclusions();
+  leaving_.resize(1 + exclusions.values());
+  for (Index i = 0; i < size(); ++i) {
+    if (!index.touched(search_.position(i), search_.out)) continue;
+    exclusions.leaving(given(index, i), search_.out, leaving_.data());
+    double& weight = own_weight()[i];
+    const double gone = leaving_[0], rest = weight - gone;
+    const bool stays = rest > kLeastRemainingShare * weight;
+    for (Index k = 0; k < exclusions.values(); ++k) {
+      double& mean = value(k)[i];
+      mean = stays ? mean + (mean * gone - leaving_[1 + k]) / rest : 0.0;
+    }
+    // A trace of weight keeps a window of such rows from having none.
+    weight = stays ? rest : 1e-20 * weight;
+  }
 }
 
 void Neighbourhood::weigh(const Metric& metric) {

@@ -9,8 +9,10 @@ namespace condist {
 
 class Neighbourhood {
  public:
-  /// The rows are those nearest under the index's own metric, weighted under `metric`.
-  void find(const NeighbourIndex& index, const double* query, Index wanted, const Metric& metric);
+  /// The rows are those nearest under the index's own metric, weighted under `metric`,
+  /// less what leaves with the query's `block`.
+  void find(const NeighbourIndex& index, const double* query, Index wanted, const Metric& metric,
+            Index block = -1);
   /// Sets the kernel weights, after any change to the rows' own weights.
   void weigh(const Metric& metric);
   /// Adds to `gradient`, given the loss' derivative by each kernel weight, which it overwrites.
@@ -30,10 +32,12 @@ class Neighbourhood {
   Columns scaled;  ///< The gaps under the metric.
 
  private:
+  void take_out(const NeighbourIndex& index);
+
   enum Work { kDistance, kSpikeDistance, kBySpikeDistance, kWeight, kFading, kWork };
   NeighbourIndex::Search search_;
   Columns work_;
-  Vector origin_;
+  Vector origin_, leaving_;
   Index dimensions_ = 0, farthest_ = 0;
   double inverse_reach_ = 0;
   std::vector<const double*> columns_;

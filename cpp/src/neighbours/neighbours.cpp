@@ -97,18 +97,23 @@ Index NeighbourIndex::first_pack(Index node, int level) const {
 }
 
 NeighbourIndex::NeighbourIndex(Matrix coordinates, Span<double> weight, Matrix values,
-                               const Vector& metric, int threads)
+                               const Vector& metric, int threads,
+                               std::shared_ptr<const Exclusions> exclusions)
     : size_(coordinates.rows),
       dimensions_(coordinates.cols),
       width_(dimensions_ + 1 + values.cols),
       padded_((dimensions_ + kFloatWidth - 1) / kFloatWidth * kFloatWidth),
       packs_((size_ + kPack - 1) / kPack),
       metric_(metric),
+      exclusions_(std::move(exclusions)),
       given_(all_of(size_)) {
   const Index d = dimensions_;
   require(size_ > 0 && size_ < 2e9 && d > 0, "an index needs rows and coordinates");
   require(weight.size() == size_ && values.rows == size_, "an index's rows do not match");
   require(length(metric) == d || length(metric) == d * d, "the metric does not match the rows");
+  require(!exclusions_ || (exclusions_->points() == size_ && exclusions_->values() <= values.cols),
+          "the exclusions do not match the rows");
+  if (exclusions_) first_blocks_ = last_blocks_ = std::vector<float>(packs_ * kPack);
   threads = threads_worth(50.0 * size_, threads);
   Buffer<float> points(size_ * d);
   parallel_blocks(size_, 1024, threads, [&](Index first, Index last, int) {
@@ -168,8 +173,11 @@ NeighbourIndex::NeighbourIndex(Matrix coordinates, Span<double> weight, Matrix v
           high[a] = std::max(high[a], value);
           row[a] = static_cast<float>(coordinates[from][a]);
         }
-        const auto bits = static_cast<std::int32_t>(i + Search::kLeastNormal);
-        std::memcpy(lane + d * kPack, &bits, sizeof bits);
+        lane[d * kPack] = as_float(i);
+        if (exclusions_) {
+          first_blocks_[i] = as_float(exclusions_->span(from).first);
+          last_blocks_[i] = as_float(exclusions_->span(from).last);
+        }
         row[d] = static_cast<float>(weight[from]);
         for (Index k = 0; k < values.cols; ++k)
           row[d + 1 + k] = static_cast<float>(values[from][k]);
@@ -216,6 +224,9 @@ void NeighbourIndex::scan(Index first, Index last, Search& search) const {
   float* const distances = search.distances.data();
   float* const positions = search.positions.data();
   const Floats bound = splat(search.bound);
+  const bool excludes = !search.out.empty();
+  const Floats first_out = splat(as_float(search.out.first)),
+               last_out = splat(as_float(search.out.last));
   Index count = search.count;
   const auto scan_packs = [&](auto packs, Index pack) {
     for (Index lane = 0; lane < kPack; lane += kFloatWidth) {
@@ -228,7 +239,12 @@ void NeighbourIndex::scan(Index first, Index last, Search& search) const {
         });
       }
       unroll<packs>([&](auto k) {
-        const unsigned bits = at_most(total[k], bound);
+        unsigned bits = at_most(total[k], bound);
+        if (excludes) {
+          const Index at = (pack + k) * kPack + lane;
+          bits &= ~(at_most(first_out, load(&first_blocks_[at])) &
+                    at_most(load(&last_blocks_[at]), last_out));
+        }
         compress(distances + count, total[k], bits);
         compress(positions + count, load(block + k * stride + d * kPack), bits);
         count += popcount(bits);
@@ -255,7 +271,9 @@ void NeighbourIndex::descend(Index node, int level, Search& search) const {
   if (std::max(left, right) <= search.bound) descend(nearer ^ 1, level + 1, search);
 }
 
-void NeighbourIndex::find(const double* query, Index wanted, Search& search) const {
+void NeighbourIndex::find(const double* query, Index wanted, Search& search, Index block) const {
+  require(block < 0 || exclusions_, "holding blocks out needs exclusions");
+  search.out = block < 0 ? BlockRange{} : exclusions_->around(block);
   search.wanted = std::min(wanted, size_);
   search.point.resize(padded_);
   std::fill(search.point.begin(), search.point.end(), 0.0f);
@@ -266,6 +284,7 @@ void NeighbourIndex::find(const double* query, Index wanted, Search& search) con
   search.count = 0;
   search.bound = kFar;
   descend(1, 0, search);
+  require(search.count > 0, "no rows are left once the block is held out");
   keep_nearest(search, 0);
 }
 
@@ -290,6 +309,25 @@ std::vector<Index> NeighbourIndex::local_order(Matrix queries, int threads) cons
       sorter.sort(queries.rows, [&](Index i) { return static_cast<double>(order[i]); });
   for (Index i = 0; i < queries.rows; ++i) order[i] = sorted[i].index;
   return order;
+}
+
+std::vector<Index> nearest_others(Matrix points, int threads) {
+  const Index n = points.rows;
+  require(n > 1, "a nearest other point needs two points");
+  const NeighbourIndex index(points, Vector(n, 1.0), {nullptr, n, 0}, Vector(points.cols, 1.0),
+                             threads);
+  std::vector<Index> found(n);
+  PerWorker<NeighbourIndex::Search> searches(threads);
+  parallel_blocks(n, 256, threads_worth(2e3 * n, threads),
+                  [&](Index first, Index last, int worker) {
+                    auto& search = searches[worker];
+                    for (Index position = first; position < last; ++position) {
+                      index.find(points[index.given(position)], 2, search);
+                      found[index.given(position)] =
+                          index.given(search.position(search.position(0) == position));
+                    }
+                  });
+  return found;
 }
 
 }  // namespace condist

@@ -80,6 +80,7 @@ void HatDesign::gram(Span<double> weight, double* out) const {
   std::fill_n(out, slots_ * slots_, 0.0);
   for (Index i = 0; i < rows_; ++i) {
     if (i % 256 == 255) checkpoint();
+    if (weight[i] == 0) continue;
     const auto entries = row(i);
     for (Index a = 0; a < entries.size(); ++a) {
       double* const sums = out + entries[a].slot * slots_;
@@ -136,6 +137,13 @@ Vector inverse(Matrix matrix) {
   require(matrix.rows == matrix.cols, "the matrix must be square");
   Vector result(matrix.data, matrix.data + matrix.size());
   if (matrix.rows > 0) invert(result.data(), matrix.rows);
+  return result;
+}
+
+Vector solve(Matrix matrix, Matrix right) {
+  require(matrix.rows == matrix.cols && right.rows == matrix.rows, "the matrices do not match");
+  Vector result(right.data, right.data + right.size());
+  if (matrix.rows > 0) solve_in_place(matrix.data, matrix.rows, result.data(), right.cols);
   return result;
 }
 

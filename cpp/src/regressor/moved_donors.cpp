@@ -6,9 +6,23 @@ namespace condist {
 
 using namespace simd;
 
+void share_out(Neighbourhood& window, const Shape& shape) {
+  double* const weight = window.weight();
+  const auto twin = [&](Index i) {
+    return window.squared_distance()[i] == 0 ? window.own_weight()[i] : 0.0;
+  };
+  double total = 0, twins = 0;
+  for (Index i = 0; i < window.size(); ++i) total += weight[i], twins += twin(i);
+  const double per_twin = 1 / (twins + shape.twin_rows), rest = (1 - twins * per_twin) / total;
+  for (Index i = 0; i < window.size(); ++i) {
+    weight[i] = std::max(rest * weight[i] + per_twin * twin(i), 1e-30);
+  }
+}
+
 void MovedDonors::find(const Donors& donors, const Shape& shape, const Positions& queries,
                        Index query) {
-  window.find(donors.index(), queries.points[query], shape.neighbours, shape.metric);
+  window.find(donors.index(), queries.points[query], shape.neighbours, shape.metric,
+              queries.block.empty() ? -1 : queries.block[query]);
   window.weigh(shape.metric);
   // A ratio of scales beyond e^3 says more about the scale model's noise than about the law.
   const Pack most = splat(3.0);

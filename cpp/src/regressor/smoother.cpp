@@ -18,16 +18,17 @@ constexpr double kTailAmongAtoms = 0.01;
 
 }  // namespace
 
-Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& moved) {
+Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& moved,
+                         const double* offset, const double* extra_spread) {
   Neighbourhood& window = moved.window;
   const Index size = window.size(), q = donors.responses();
-  double* const weight = window.weight();
-  double total = 0, noise = 0;
-  for (Index i = 0; i < size; ++i) total += weight[i];
-  for (Index i = 0; i < size; ++i) {
-    weight[i] = std::max(weight[i] / total, 1e-30);
-    noise += weight[i] * weight[i] / std::max(window.own_weight()[i], 1.0);
-  }
+  share_out(window, shape);
+  const double* const weight = window.weight();
+  const double* const leaving = window.value(donors.leaving_value());
+  double noise = 0;
+  for (Index i = 0; i < size; ++i) noise += weight[i] * weight[i] * leaving[i];
+  const double shared =
+      shape.block_correlation > 0 ? shape.block_correlation * block_noise(donors, window) : 0.0;
 
   mixture_.spreads.resize(q);
   mixture_.weights.assign(weight, weight + size);
@@ -37,20 +38,26 @@ Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& 
   double smooth_share = 0;
   bool varies = false;
   for (Index j = 0; j < q; ++j) {
-    smooth_share = std::max(smooth_share, smooth(donors, moved, j, narrowing));
+    smooth_share =
+        std::max(smooth_share, smooth(donors, moved, j, narrowing, offset ? offset[j] : 0.0));
+    if (extra_spread && extra_spread[j] > 0) {
+      widen(donors.transform(j), moved.column(j, MovedDonors::kMoved), j, offset ? offset[j] : 0.0,
+            extra_spread[j]);
+    }
     varies = varies || donors.transform(j).spread > 0;
   }
   if (q == 1) condense(donors.transform(0).axis);
 
   // A heavy twin of the query says little about how far the other rows reach.
-  const double rows = std::max(1 / noise, 0.2 * size);
+  const double rows = 1 / (std::min(noise, 5.0 / size) + shared);
   mixture_.tail =
       varies * std::max(smooth_share, kTailAmongAtoms) * shape.tail_rows / (rows + shape.tail_rows);
-  mixture_.effective_size = 1 / noise;
+  mixture_.effective_size = 1 / (noise + shared);
   return mixture_;
 }
 
-double Smoother::smooth(const Donors& donors, MovedDonors& moved, Index j, double narrowing) {
+double Smoother::smooth(const Donors& donors, MovedDonors& moved, Index j, double narrowing,
+                        double offset) {
   const Transform& transform = donors.transform(j);
   Neighbourhood& window = moved.window;
   const Index size = window.size();
@@ -60,7 +67,7 @@ double Smoother::smooth(const Donors& donors, MovedDonors& moved, Index j, doubl
   double* const widths = &mixture_.widths[j * size];
   for (Index i = 0; i < size; ++i) {
     centres[i] = is_atom[i] ? donors.response(window.given(donors.index(), i), j)
-                            : transform.axis.fold(transform.backward(z[i]));
+                            : transform.axis.fold(transform.backward(z[i] + offset));
   }
   points_.clear();
   atoms_.clear();
@@ -111,6 +118,38 @@ double Smoother::smooth(const Donors& donors, MovedDonors& moved, Index j, doubl
   spread = {0, quantile(0.5),
             std::max(scale, std::max(transform.least_width, 0.5 * transform.axis.whole))};
   return share;
+}
+
+void Smoother::widen(const Transform& transform, const double* moved, Index j, double offset,
+                     double deviation) {
+  // The Epanechnikov kernel's half-width is this many of its deviations.
+  const double reach = std::sqrt(5.0) * deviation;
+  const double widest = (transform.axis.ceiling() - transform.axis.floor()) / 2;
+  double typical = 0, share = 0;
+  for (Point& point : points_) {
+    const double z = moved[point.row] + offset;
+    const double extra = (transform.backward(z + reach) - transform.backward(z - reach)) / 2;
+    point.width = std::min(std::hypot(point.width, extra), widest);
+    mixture_.widths[j * mixture_.size() + point.row] = point.width;
+    typical += point.weight * extra;
+    share += point.weight;
+  }
+  double& scale = mixture_.spreads[j].tail_scale;
+  if (share > 0) scale = std::hypot(scale, typical / share);
+}
+
+double Smoother::block_noise(const Donors& donors, Neighbourhood& window) {
+  const double* const weight = window.weight();
+  const auto block = [&](Index i) { return donors.block(window.given(donors.index(), i)); };
+  double pairs = 0;
+  for (Index i = 0; i < window.size(); ++i) {
+    if (block(i) >= length(block_shares_)) block_shares_.resize(block(i) + 1);
+    double& share = block_shares_[block(i)];
+    pairs += 2 * share * weight[i];
+    share += weight[i];
+  }
+  for (Index i = 0; i < window.size(); ++i) block_shares_[block(i)] = 0;
+  return pairs;
 }
 
 void Smoother::condense(const Axis& axis) {

@@ -8,8 +8,10 @@ namespace condist {
 /// Turns moved donors into a mixture, with a kernel for each that is wider where they are sparse.
 class Smoother {
  public:
-  /// Scales the donors' weights to sum to 1. The effective size counts the donors alone.
-  Mixture& build(const Donors& donors, const Shape& shape, MovedDonors& moved);
+  /// The effective size counts the donors alone. `offset` and `extra_spread` are as in
+  /// `Circumstances`, or null.
+  Mixture& build(const Donors& donors, const Shape& shape, MovedDonors& moved, const double* offset,
+                 const double* extra_spread);
 
  private:
   struct Point {
@@ -18,7 +20,13 @@ class Smoother {
   };
 
   /// Sets coordinate j of every component and of the tail. Returns the weight that is not atoms.
-  double smooth(const Donors& donors, MovedDonors& moved, Index j, double narrowing);
+  double smooth(const Donors& donors, MovedDonors& moved, Index j, double narrowing, double offset);
+  /// Adds independent noise of this deviation, on the transformed scale, to coordinate j.
+  void widen(const Transform& transform, const double* moved, Index j, double offset,
+             double deviation);
+  /// What the donors' sharing blocks would add to the sum of their squared shares, if each block
+  /// were one row.
+  double block_noise(const Donors& donors, Neighbourhood& window);
   /// For a scalar response: merges close kernels, and draws them together to undo most of the
   /// spread that smoothing adds.
   void condense(const Axis& axis);
@@ -26,7 +34,7 @@ class Smoother {
   Columns merged_;
   Sorter sorter_;
   std::vector<Point> points_, atoms_;
-  Vector sums_;
+  Vector sums_, block_shares_;
   Mixture mixture_;
 };
 

@@ -16,6 +16,8 @@ _DENSE_LEVELS = 40
 _BACKFITS = 6
 _MOST_LEVERAGE = 0.95
 _SMOOTH_WAVES = 4
+# Further blocks are added to these, which keeps their scores' variance and bounds the cost.
+_SCORED_BLOCKS = 32
 
 
 def _bases(profile: Profile) -> list[Floats]:
@@ -66,6 +68,15 @@ class AdditiveFit:
         return targets - (targets - self.fitted) / (1 - self.leverage[:, None])
 
 
+@dataclass(frozen=True)
+class Weighted:
+    """A weight for each row, with the terms' weighted sums and products."""
+
+    weight: Floats
+    sums: Floats
+    products: Floats
+
+
 class _Levels:
     """The effects of one large category: shrunken means of what the other terms leave."""
 
@@ -106,37 +117,65 @@ class Additive:
             transposed[self.group == index, start : start + len(basis)] = basis.T
         self.to_terms = csr_array(transposed)
         self.to_slots = self.to_terms.T
-        self._moments: tuple[Floats, Floats, Floats] | None = None
+
+    def weighted(self, weight: Floats) -> Weighted:
+        sums = self.to_terms @ self.design.project(weight[:, None])[:, 0]
+        return Weighted(weight, sums, self.to_terms @ (self.to_terms @ self.design.gram(weight)).T)
+
+    def without(self, rows: Weighted, leaving: Floats) -> Weighted:
+        """Costs only as much as the rows that lose weight."""
+        weight = np.maximum(rows.weight - leaving, 0.0)
+        if weight.sum() < 0.5 * rows.weight.sum():
+            return self.weighted(weight)
+        gone = self.weighted(leaving)
+        return Weighted(weight, rows.sums - gone.sums, rows.products - gone.products)
 
     def fit(
-        self, targets: Floats, weight: Floats, variances: Floats | None = None, updates: int = 0
+        self,
+        targets: Floats,
+        rows: Weighted,
+        variances: Floats | None = None,
+        updates: int = 0,
+        *,
+        inflation: Floats | float = 1.0,
+        leverage: bool = True,
     ) -> AdditiveFit:
-        """Fit with these prior variances, after improving them `updates` times by MacKay's rule."""
-        total = weight.sum()
+        """Fit with these prior variances, after improving them `updates` times by MacKay's rule.
+
+        `inflation` is from the method of that name. Without `leverage`, the fit's is left at 0.
+        """
+        weight, total = rows.weight, rows.weight.sum()
         if variances is None:
             variances = np.full(self.groups + len(self.codes), 0.05)
-        means, gram = self._centred_gram(weight)
+        means = rows.sums / total
+        gram = rows.products - total * np.outer(means, means)
         levels = [_Levels(codes, slots, weight, targets.shape[1]) for codes, slots in self.codes]
         level_part = np.zeros_like(targets)
         for step in range(max(updates + 1, _BACKFITS if levels else 1)):
             if step <= updates:
                 live = variances[self.group] * total > 1e-3
-                covariance, block = np.zeros_like(gram), np.ix_(live, live)
-                covariance[block] = core.inverse(
-                    gram[block] + np.diag(1 / variances[self.group][live])
-                )
+                block = np.ix_(live, live)
+                precision = gram[block] + np.diag(1 / variances[self.group][live])
+                covariance = None
+                if step < updates or leverage or levels:
+                    covariance = np.zeros_like(gram)
+                    covariance[block] = core.inverse(precision)
             if step == 0 or levels:
                 rest = targets - level_part
                 centre = (weight[:, None] * rest).sum(axis=0) / total
                 moments = self.to_terms @ self.design.project(weight[:, None] * (rest - centre))
-            terms = np.einsum("ab,bc->ac", covariance, moments)
+            if covariance is None:
+                terms = np.zeros_like(moments)
+                terms[live] = core.solve(precision, moments[live])
+            else:
+                terms = np.einsum("ab,bc->ac", covariance, moments)
             intercept = centre - (means[:, None] * terms).sum(axis=0)
             slot_values = self.to_slots @ terms
             residual = rest - intercept - self.design.apply(slot_values)
             for level, variance in zip(levels, variances[self.groups :], strict=True):
                 change = level.update(residual, variance)
                 residual, level_part = residual - change, level_part + change
-            if step < updates:
+            if covariance is not None and step < updates:
                 used = np.where(live, 1 - covariance.diagonal() / variances[self.group], 0.0)
                 freedom = self._per_group(used, [(v.size * v.shrink).sum() for v in levels])
                 squares = self._per_group(
@@ -147,23 +186,41 @@ class Additive:
                 )
                 # With many groups per row, some would fit the noise, so each must show more.
                 doubt = 1 + min(2 * max(self.groups / total - 0.15, 0), 1.5)
-                variances = squares / (np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt)
+                variances = squares / (
+                    np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt * inflation
+                )
                 variances = variances.clip(1e-15, 1e8 / total)
 
-        kept = 1 - np.minimum(weight * self._variance(covariance, means, total), _MOST_LEVERAGE)
-        for level in levels:
-            kept *= 1 - np.minimum(weight * level.shrink[level.codes], _MOST_LEVERAGE)
+        kept = np.ones(len(weight))
+        if covariance is not None and leverage:
+            kept -= np.minimum(weight * self._variance(covariance, means, total), _MOST_LEVERAGE)
+            for level in levels:
+                kept *= 1 - np.minimum(weight * level.shrink[level.codes], _MOST_LEVERAGE)
         dense, large = iter(np.split(slot_values, self.ends[1:-1])), (v.effect for v in levels)
         effects = [next(large if is_large else dense) for is_large in self.is_large]
         return AdditiveFit(intercept, effects, targets - residual, level_part, 1 - kept, variances)
 
-    def _centred_gram(self, weight: Floats) -> tuple[Floats, Floats]:
-        if self._moments is None or not np.array_equal(self._moments[0], weight):
-            total = weight.sum()
-            means = self.to_terms @ self.design.project(weight[:, None])[:, 0] / total
-            gram = self.to_terms @ (self.to_terms @ self.design.gram(weight)).T
-            self._moments = weight, means, gram - total * np.outer(means, means)
-        return self._moments[1:]
+    def inflation(self, errors: Floats, rows: Weighted, block: Indices) -> Floats:
+        """Per group of terms, how many times noisier its evidence is than independent rows'.
+
+        A term that varies from block to block, such as a season's, has only as much evidence as
+        there are blocks. One that varies within them, such as an hour's, loses little.
+        """
+        weight, total = rows.weight, rows.weight.sum()
+        scores = np.zeros((len(weight), _SCORED_BLOCKS))
+        scores[np.arange(len(weight)), block % _SCORED_BLOCKS] = weight * errors
+        means = rows.sums / total
+        sums = self.to_terms @ self.design.project(scores) - np.outer(means, scores.sum(axis=0))
+        # What all blocks agree on is signal.
+        shares = np.bincount(block % _SCORED_BLOCKS, weight, _SCORED_BLOCKS) / total
+        scatter = ((sums - np.outer(sums.sum(axis=1), shares)) ** 2).sum(axis=1)
+        expected = (
+            (rows.products.diagonal() - total * means**2) * (weight * errors**2).sum() / total
+        )
+        ones = [1.0] * len(self.codes)
+        return np.maximum(
+            self._per_group(scatter, ones) / (self._per_group(expected, ones) + 1e-30), 1
+        )
 
     def _per_group(self, per_term: Floats, per_category: list[float]) -> Floats:
         return np.append(np.bincount(self.group, per_term, self.groups), per_category)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._base.checks import Floats, Indices
+from .._base.checks import Flags, Floats, Indices
 
 _DETAILED_COLUMNS = 24
 _SURE_COLUMNS = 60
@@ -14,23 +14,47 @@ _BINS = 6
 _FEW_KNOTS = 3
 
 
-def knots_per_column(x: Floats, y: Floats, is_category: np.ndarray, knots: int) -> Indices:
-    """`knots` for the columns that say most about y alone, few for others, and 0 for the rest."""
-    counts = np.full(x.shape[1], knots)
+def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) -> Indices:
+    """Many for the columns that say most about y, few for others, and 0 for the rest.
+
+    `rows` is how many will be fitted, if that is more than these.
+    """
+    counts = np.full(x.shape[1], int(np.clip(1.5 * max(rows, len(x)) ** 0.4, 4, 48)))
     if x.shape[1] <= _DETAILED_COLUMNS:
         return counts
     x, y = x[:_ROWS], y[:_ROWS]
-    ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in y.T]) / len(y)
+    ranks = ranked(y)
     # How high a response is, and how far out.
-    traits = np.hstack([ranks, np.abs(ranks - ranks.mean(axis=0))])
-    traits = (traits - traits.mean(axis=0)) / (traits.std(axis=0) + 1e-12)
-    evidence = [_evidence(x[:, j], traits, is_category[j]) for j in range(x.shape[1])]
-    order = np.argsort(-np.round(evidence, 9), kind="stable")
+    traits = _standardised(np.hstack([ranks, np.abs(ranks)]))
+    evidence = np.array([_evidence(x[:, j], traits, is_category[j]) for j in range(x.shape[1])])
+    order = most_telling(x, np.maximum(evidence, 0) + 1e-3 * np.exp(np.minimum(evidence, 0)))
     counts[order[_DETAILED_COLUMNS:]] = _FEW_KNOTS
     # Beyond the first few dozen, a column must look better than noise to be worth its cost.
-    kept = np.count_nonzero(np.array(evidence) > 0.5)
+    kept = np.count_nonzero(evidence > 0.5)
     counts[order[max(min(kept, len(x) // 5, _MAX_COLUMNS), _SURE_COLUMNS) :]] = 0
     return counts
+
+
+def most_telling(x: Floats, merit: Floats) -> Indices:
+    """The columns by falling merit, each less the share of it that an earlier one repeats."""
+    ranks, order = ranked(x[:500]), []
+    fresh, waiting = np.ones(len(merit)), np.ones(len(merit), bool)
+    for _ in range(min(_SURE_COLUMNS, len(merit))):
+        order.append(int(np.argmax(np.where(waiting, (merit * fresh).round(9), -1.0))))
+        waiting[order[-1]] = False
+        correlation = np.einsum("ij,i->j", ranks, ranks[:, order[-1]]) / len(ranks)
+        fresh = np.minimum(fresh, np.maximum(1 - correlation**2, 0.0))
+    rest = np.argsort(-(merit * fresh).round(9), kind="stable")
+    return np.append(order, rest[waiting[rest]])
+
+
+def ranked(table: Floats) -> Floats:
+    """Each column's ranks, with mean 0 and deviation 1."""
+    return _standardised(np.column_stack([np.searchsorted(np.sort(c), c) for c in table.T]) * 1.0)
+
+
+def _standardised(table: Floats) -> Floats:
+    return (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-12)
 
 
 def _evidence(column: Floats, traits: Floats, is_category: bool) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._base.native import core
 from .._input.response import Axis
 from .._saving import restore, store
 from .bands import quantile_band
-from .batch import Batch
+from .batch import Batch, Request
 from .circle import value_at
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
@@ -72,13 +73,15 @@ class Distribution:
         return f"Distribution(shape={self.shape}, event_shape={self.event_shape})"
 
     def __getstate__(self) -> dict[str, Any]:
-        batch = self._batch
-        return store((batch.fit, batch.x[self._queries], self._coordinate, batch.n_jobs))
+        return store(self._request())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fit, x, self._coordinate, n_jobs = restore(state)
-        self._batch = Batch(fit, np.atleast_2d(x), n_jobs)
-        self._queries = np.arange(len(self._batch.x)).reshape(x.shape[:-1])
+        self.__dict__ = _answering(restore(state)).__dict__
+
+    def _request(self) -> Request:
+        batch = self._batch
+        own = None if batch.own is None else batch.own[self._queries.reshape(-1)]
+        return Request(batch.fit, batch.x[self._queries], own, self._coordinate, batch.n_jobs)
 
     def marginal(self, column: int | str) -> "Distribution":
         """The laws of one coordinate of a vector response, by index or by column name."""
@@ -250,12 +253,8 @@ class Distribution:
         return quantile_band(self, self._with_slopes(), axis, asked, confidence)
 
     def _with_slopes(self) -> "Distribution | None":
-        batch = self._batch
-        if (fit := batch.fit.with_slopes()) is None:
-            return None
-        x = batch.x[self._queries.reshape(-1)]
-        queries = np.arange(len(x)).reshape(self.shape)
-        return Distribution(Batch(fit, x, batch.n_jobs), queries, self._coordinate)
+        fit = self._batch.fit.with_slopes()
+        return None if fit is None else _answering(replace(self._request(), fit=fit))
 
     def _coordinates(self) -> list[int]:
         return list(range(self.event_shape[0])) if self._coordinate is None else [self._coordinate]
@@ -320,6 +319,12 @@ class Distribution:
             return points.reshape(1, -1), shape
         width = math.prod(given[:-1]) * points.shape[-1]
         return np.moveaxis(points, -2, 0).reshape(given[-1], width), shape
+
+
+def _answering(request: Request) -> Distribution:
+    batch = Batch(request.fit, np.atleast_2d(request.x), request.n_jobs, own=request.own)
+    queries = np.arange(len(batch.x)).reshape(request.x.shape[:-1])
+    return Distribution(batch, queries, request.coordinate)
 
 
 def marginals(law: Distribution) -> list[Distribution]:

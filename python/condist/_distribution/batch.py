@@ -28,8 +28,13 @@ class Fit(Protocol):
     @property
     def axes(self) -> tuple[Axis, ...]: ...
 
-    def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
-        """The laws at encoded queries."""
+    def laws(
+        self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
+    ) -> core.Laws:
+        """The laws at encoded queries.
+
+        `own` names the distinct training row that each query is, or -1. Its block is held out.
+        """
 
     def weights(self, x: Floats, threads: int) -> "csr_array":
         """The weight of each distinct training row at each query."""
@@ -38,21 +43,35 @@ class Fit(Protocol):
         """If the laws rest on local constants, the same fit with local lines."""
 
 
+@dataclass(frozen=True)
+class Request:
+    """All that is needed to make a distribution object again. A single law's `x` is one row."""
+
+    fit: Fit
+    x: Floats
+    own: Indices | None
+    coordinate: int | None
+    n_jobs: int | None
+
+
 @dataclass
 class Batch:
     fit: Fit
     x: Floats
     n_jobs: int | None
     cache_bytes: int = CACHE_BYTES
+    own: Indices | None = None
 
     def __post_init__(self) -> None:
-        distinct = self.x
+        distinct, own = self.x, self.own
         #: For each query, its place among the core's laws.
         self.law_of_query: Indices = np.arange(len(self.x))
         if self.fit.layout.tied and len(self.x) > 16:
-            self.law_of_query, first = core.group_rows(self.x)
-            distinct = self.x[first]
-        self.laws = self.fit.laws(distinct, self.cache_bytes, self.threads)
+            self.law_of_query, first = core.group_rows(
+                self.x if own is None else np.c_[self.x, own]
+            )
+            distinct, own = self.x[first], None if own is None else own[first]
+        self.laws = self.fit.laws(distinct, self.cache_bytes, self.threads, own)
 
     @property
     def threads(self) -> int:

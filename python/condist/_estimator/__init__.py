@@ -1,7 +1,7 @@
 """What the three estimators share: fitting a table, predicting from a fit, and saving it."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from .._base.checks import Floats
 from .._base.config import thread_count
 from .._distribution import Distribution
 from .._distribution.batch import CACHE_BYTES, Batch, Fit
-from .._holdout import Plan
+from .._holdout import HoldOut, Plan, choose_plan
 from .._input import table as _table
 from .._saving import restore, store
 
@@ -21,14 +21,25 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+class TrainedFit(Fit, Protocol):
+    @property
+    def plan(self) -> Plan:
+        """For the table's distinct rows."""
+
+    def training_x(self) -> Floats:
+        """The table's distinct rows."""
+
+
 class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
     """The methods of every condist estimator."""
 
     n_jobs: int | None
     _allows_missing = False
+    # As for a group splitter, groups arrive under metadata routing without being asked for.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     @abstractmethod
-    def _learn(self, table: _table.Table, plan: Plan, threads: int) -> Fit:
+    def _learn(self, table: _table.Table, plan: Plan, threads: int) -> TrainedFit:
         """Check the parameters and fit the table, without changing the estimator."""
 
     def _attributes(self, fit: Any) -> dict[str, Any]:
@@ -49,21 +60,26 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         fitted = {"_fit", *self._attributes(fit)} if fit else set()
         return {name: value for name, value in self.__dict__.items() if name not in fitted}
 
-    def _adopt(self, fit: Fit) -> None:
+    def _adopt(self, fit: TrainedFit) -> None:
         # One assignment, so that an interrupt or another thread sees the old fit or the new one.
         self.__dict__ = self._unfitted_state() | self._attributes(fit) | {"_fit": fit}
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Fit the law of `y` given `X`. If this fails, an earlier fit stays as it was.
 
         Args:
             X: An array, or a pandas or polars frame, of shape (n, d).
             y: The response, of shape (n,), or (n, q) for a vector.
             sample_weight: One per row. Whole numbers count repeated rows; others are relative.
+            groups: One label per row, of any hashable kind. Rows that share a label may share
+                their errors, and queries are taken to come from new groups. Without it, the fit
+                looks for such rows itself; `holdout_` says what it found.
         """
         threads = thread_count(self.n_jobs)
-        table = _table.read(self, X, y, sample_weight, allow_missing=self._allows_missing)
-        self._adopt(self._learn(table, Plan.of(table), threads))
+        table = _table.read(self, X, y, sample_weight, groups, allow_missing=self._allows_missing)
+        self._adopt(self._learn(table, choose_plan(table, threads), threads))
         return self
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
@@ -82,13 +98,38 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         """The whole law at each row of `X`, in one object."""
         return self._distribution(X, CACHE_BYTES)
 
+    def held_out_distribution(self) -> Distribution:
+        """Each training row's law without that row or its block, in the order given.
+
+        Use it for z-scores and outliers: a training row's own law has seen its response. A row
+        of no weight gets its ordinary law.
+        """
+        fit = self._fitted()
+        own = fit.layout.distinct_row.astype(np.intp)
+        if not np.ptp(fit.plan.block):
+            raise ValueError("held_out_distribution needs a fit on at least two distinct rows")
+        if np.count_nonzero(own < 0) != len(fit.layout.weightless):
+            raise ValueError(
+                "held_out_distribution needs the rows of no weight, which a model saved in format "
+                "1 does not hold; fit it again"
+            )
+        x = fit.training_x()[own]
+        x[own < 0] = fit.layout.weightless
+        return _whole(Batch(fit, x, self.n_jobs, own=own))
+
+    @property
+    def holdout_(self) -> HoldOut:
+        """Which training rows were held out together, and why."""
+        fit = self._fitted()
+        return fit.plan.describe(fit.layout)
+
     def local_weights(self, X: Any) -> "csr_array":
         """The weight of each training row in the law at each row of `X`, of shape (m, n)."""
         fit = self._fitted()
         weights = fit.weights(self._encode(fit, X), thread_count(self.n_jobs))
         return fit.layout.spread_over_given_rows(weights)
 
-    def _fitted(self) -> Fit:
+    def _fitted(self) -> TrainedFit:
         if "_fit" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         return self.__dict__["_fit"]
@@ -99,9 +140,7 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
 
     def _distribution(self, X: Any, cache_bytes: int) -> Distribution:
         fit = self._fitted()
-        x = self._encode(fit, X)
-        batch = Batch(fit, x, self.n_jobs, cache_bytes)
-        return Distribution(batch, np.arange(len(x)), None if fit.axes[1:] else 0)
+        return _whole(Batch(fit, self._encode(fit, X), self.n_jobs, cache_bytes))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,3 +159,7 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         self.__dict__ = type(self)().__dict__ | state["parameters"]
         if fit is not None:
             self._adopt(fit)
+
+
+def _whole(batch: Batch) -> Distribution:
+    return Distribution(batch, np.arange(len(batch.x)), None if batch.fit.axes[1:] else 0)

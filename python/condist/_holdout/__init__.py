@@ -1,5 +1,15 @@
 """Which rows are held out together, wherever a fit is judged on its own rows."""
 
-from .plan import Plan
+from .._input.table import Table
+from .order import plan_from_order
+from .plan import HoldOut, Plan
 
-__all__ = ["Plan"]
+__all__ = ["HoldOut", "Plan", "choose_plan"]
+
+
+def choose_plan(table: Table, threads: int) -> Plan:
+    """From `groups` if they were given, and otherwise from what the rows' order shows."""
+    if table.groups is not None:
+        return Plan.of_groups(table.groups)
+    rows = Plan.of_rows(table)
+    return plan_from_order(table, rows, threads) or rows

@@ -1,53 +1,145 @@
 """The plan that every stage of every estimator follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.checks import Flags, Floats, Indices
 from .._base.native import core
-from .._input.table import Table
+from .._input.table import Layout, Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """What a fit held out together when it judged itself, and why.
+
+    Attributes:
+        kind: "rows", one at a time; "groups", as given; "runs" of consecutive rows; or
+            "clusters" of rows that lie close together.
+        reason: A sentence.
+        n_blocks: How many blocks of that kind there are.
+        correlation: Between the errors of rows that share a block and a window.
+        blocks: Each training row's block, in the order given. It is -1 for a row of no weight.
+    """
+
+    __module__ = "condist"
+
+    kind: str
+    reason: str
+    n_blocks: int
+    correlation: float
+    blocks: Indices = field(repr=False, compare=False)
+
+
+class Fold(NamedTuple):
+    """Rows to predict, and the rows that must be out of the fit meanwhile, which include them."""
+
+    queries: Flags
+    out: Flags
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How the distinct rows of a table are held out.
+    """How distinct rows are held out. `kind`, `reason` and `correlation` are as in `HoldOut`.
 
     Attributes:
-        leaving: The share of each row's weight that leaves when the row is held out.
+        block: Rows that share this number are held out together.
+        leaving: The share of each row's weight that leaves when its block is held out.
+        buffer: So many blocks on each side go with a block.
+        among_rows: Whether a query may also lie among a block's rows, as if it were one of them.
     """
 
+    kind: str
+    reason: str
+    block: NDArray[np.int32]
     leaving: Floats
+    buffer: int = 0
+    among_rows: bool = True
+    correlation: float = 0.0
 
     @staticmethod
-    def of(table: Table) -> "Plan":
+    def of_rows(table: Table) -> "Plan":
         """Copies of a row go with it, or they would reward a window of no width.
 
         But where both x and y take few values, equal rows are coincidences, and only one goes.
         """
-        weight = table.weight
-        if not table.counted or weight.max() == 1:
-            return Plan(np.ones(len(weight)))
-        coincides = _shared(table.x) & _shared(table.y)
-        # A row far heavier than nearly all others is a point mass, which new data will hit again.
-        copies = np.minimum(weight, 8 * np.quantile(weight, 0.95, method="lower"))
-        return Plan(np.where(coincides, 1.0, copies) / weight)
+        weight, leaving = table.weight, np.ones(len(table.weight))
+        if table.counted and weight.max() > 1:
+            coincides = _shared(table.x) & _shared(table.y)
+            # A row far heavier than nearly all others is a point mass, which will be hit again.
+            copies = np.minimum(weight, 8 * np.quantile(weight, 0.95, method="lower"))
+            leaving = np.where(coincides, 1.0, copies) / weight
+        reason = "No groups were given, and the rows showed no sign of sharing their errors."
+        return Plan("rows", reason, _each(len(weight)), leaving)
 
-    def with_recurring_copies(self, table: Table) -> "Plan":
-        """Some repeated rows recur in new data too. If most repeat, the table was resampled."""
-        given = table.layout.distinct_row
-        copies = np.bincount(given[given >= 0])
-        return Plan(np.minimum(self.leaving, 1 / copies)) if (copies > 1).mean() < 0.35 else self
+    @staticmethod
+    def of_groups(groups: Indices) -> "Plan":
+        leaving = np.ones(len(groups))
+        if groups.max() + 1 == len(groups):
+            return Plan(
+                "rows", "Each row was given a group of its own.", _each(len(groups)), leaving
+            )
+        reason = "Groups were given, so queries are taken to come from new groups."
+        return Plan("groups", reason, groups.astype(np.int32), leaving, among_rows=False)
 
-    def select(self, rows: Indices | slice) -> "Plan":
-        return Plan(self.leaving[rows])
+    @property
+    def has_blocks(self) -> bool:
+        return self.kind != "rows"
 
-    def folds(self, rows: int) -> list[Indices]:
-        """Up to five sets of rows to hold out in turn, with about so many rows in all."""
-        size = min(len(self.leaving) // 5, rows)
-        return [
-            first + np.arange(size) for first in range(0, min(5 * size, rows - size // 2), size)
-        ]
+    def in_blocks(self, kind: str, reason: str, block: Indices) -> "Plan":
+        return replace(self, kind=kind, reason=reason, block=block.astype(np.int32))
+
+    def row_by_row(self) -> "Plan":
+        """For queries that lie among the rows."""
+        return Plan("rows", self.reason, _each(len(self.block)), self.leaving)
+
+    def select(self, rows: NDArray[np.integer] | Flags | slice) -> "Plan":
+        return replace(self, block=self.block[rows], leaving=self.leaving[rows])
+
+    def folds(self, count: int) -> list[Fold]:
+        """Up to `count` folds of consecutive blocks, with about as many rows in each."""
+        sizes = np.bincount(self.block)
+        middles = np.cumsum(sizes) - sizes / 2
+        fold = (middles * (count / len(self.block))).astype(np.intp)[self.block]
+        found = []
+        for k in np.flatnonzero(np.bincount(fold)):
+            own = self.block[fold == k]
+            out = (self.block >= own.min() - self.buffer) & (self.block <= own.max() + self.buffer)
+            found.append(Fold(fold == k, out))
+        return found
+
+    def with_correlation(self, windows: "csr_array", errors: Floats) -> "Plan":
+        """Measures it from some queries' weights on the rows, and the rows' held-out errors.
+
+        The errors have a column per response, and no wild values.
+        """
+        from scipy.sparse import csr_array
+
+        shape = len(self.block), int(self.block.max()) + 1
+
+        def over_pairs(values: Floats) -> float:
+            by_block = csr_array((values, (np.arange(shape[0]), self.block)), shape=shape)
+            return float((windows @ by_block).power(2).sum() - (windows.power(2) @ values**2).sum())
+
+        centred = errors - errors.mean(axis=0)
+        unit = centred / (centred.std(axis=0) + 1e-300)
+        found = max(map(over_pairs, unit.T)) / max(over_pairs(np.ones(shape[0])), 1e-12)
+        return replace(self, correlation=round(min(max(found, 0.0), 1.0), 6))
+
+    def describe(self, layout: Layout) -> HoldOut:
+        used = np.bincount(self.block) > 0
+        numbers = (np.cumsum(used) - 1)[self.block]
+        blocks = np.where(layout.distinct_row >= 0, numbers[layout.distinct_row], -1)
+        return HoldOut(self.kind, self.reason, int(used.sum()), self.correlation, blocks)
+
+
+def _each(rows: int) -> NDArray[np.int32]:
+    return np.arange(rows, dtype=np.int32)
 
 
 def _shared(rows: Floats) -> Flags:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import checks as check
-from .._base.checks import Flags, Floats
+from .._base.checks import Flags, Floats, Indices
 from .._base.native import core
-from .columns import Schema, read_response, read_table
+from .columns import UNSEEN, Schema, read_response, read_table
+from .groups import read_groups
 from .response import Axis, are_counts, declared_axes, wrap
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Layout:
         high: The greatest.
         distinct_row: Per given row, the distinct row that stands for it, or -1 if it has no weight.
         given_weight: The sample weights, if there were any.
+        weightless: The covariates of the given rows that have no weight.
         tied: Whether most rows share their covariates with another.
     """
 
@@ -36,6 +38,7 @@ class Layout:
     high: Floats
     distinct_row: NDArray[np.int32]
     given_weight: Floats | None
+    weightless: Floats
     tied: bool
 
     @cached_property
@@ -71,6 +74,8 @@ class Table:
 
     Attributes:
         weight: How many rows each stands for, or relative weights that average 1.
+        groups: Each row's group, numbered from 0, if groups were given. Equal rows of different
+            groups are distinct.
     """
 
     layout: Layout
@@ -78,13 +83,20 @@ class Table:
     x: Floats
     y: Floats
     weight: Floats
+    groups: Indices | None = None
 
     @property
     def counted(self) -> bool:
         return are_counts(self.weight)
 
+    def select(self, rows: Flags | Indices) -> "Table":
+        """Some of the distinct rows, to fit on their own. The layout still describes them all."""
+        return Table(self.layout, self.axes, self.x[rows], self.y[rows], self.weight[rows])
 
-def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: bool) -> Table:
+
+def read(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, *, allow_missing: bool
+) -> Table:
     owner = type(estimator).__name__
     schema, x = read_table(
         X,
@@ -95,6 +107,7 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
     )
     response, response_names = read_response(y, len(x), owner=owner)
     given_weight = check.sample_weight(sample_weight, len(x))
+    codes = None if groups is None else read_groups(groups, len(x))
     if np.fmax.reduce(np.abs(x), axis=None) > check.MAX_MAGNITUDE:
         raise ValueError(f"X has values beyond the limit of ±{check.MAX_MAGNITUDE:g}")
     rows = np.column_stack([check.table(response, "y"), x])
@@ -103,18 +116,19 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
 
     weight = np.ones(len(rows))
     present: Any = slice(None)
+    weightless = rows[:0, q:].copy()
     if given_weight is not None:
         given_weight = given_weight.copy()
         weight = given_weight if are_counts(given_weight) else given_weight / given_weight.max()
         present = weight > 0
-        rows, weight = rows[present], weight[present]
-        schema = _drop_absent_levels(schema, rows[:, q:])
+        schema = _drop_absent_levels(schema, rows[:, q:], present)
+        rows, weight, weightless = rows[present], weight[present], rows[~present, q:]
     axes = declared_axes(rows[:, :q], estimator.y_period, estimator.y_bounds)
     for j, period in enumerate([axis.period for axis in axes] + list(schema.periods)):
         if period:
             rows[:, j] = wrap(rows[:, j], period)
 
-    group, first = core.group_rows(rows)
+    group, first = core.group_rows(rows if codes is None else np.c_[rows, codes[present]])
     distinct_row = np.full(len(response), -1, np.int32)
     distinct_row[present] = group
     if not are_counts(weight):
@@ -123,29 +137,68 @@ def read(estimator: Any, X: Any, y: Any, sample_weight: Any, *, allow_missing: b
     low, high = _reach(x, schema)
     tied = 2 * len(core.group_rows(x[:: 1 + len(x) // 20000])[1]) < min(len(x), 10000)
     layout = Layout(
-        schema, response_names, response.shape[1:], low, high, distinct_row, given_weight, tied
+        schema,
+        response_names,
+        response.shape[1:],
+        low,
+        high,
+        distinct_row,
+        given_weight,
+        weightless,
+        tied,
     )
-    return Table(layout, axes, x, responses, np.bincount(group, weight).astype(np.float64))
+    numbers = None if codes is None else _numbered(codes[present][first])
+    return Table(layout, axes, x, responses, np.bincount(group, weight).astype(np.float64), numbers)
 
 
-def _drop_absent_levels(schema: Schema, x: Floats) -> Schema:
+def _numbered(codes: Indices) -> Indices:
+    """Numbers the groups in an order that follows neither their labels nor their responses."""
+    _, first, group = np.unique(codes, return_index=True, return_inverse=True)
+    if len(first) == 1:
+        raise ValueError(
+            "groups has a single group among the rows with weight, so none can be held out. "
+            "Pass at least two, or groups=None."
+        )
+    return np.random.default_rng(0).permutation(len(first))[np.argsort(np.argsort(first))][group]
+
+
+def _drop_absent_levels(schema: Schema, x: Floats, present: Flags) -> Schema:
     """Forget levels that only rows of no weight had, and renumber the rest in `x`."""
     levels = list(schema.levels)
     for j, known in enumerate(schema.levels):
         if known is not None:
-            codes, first, places = np.unique(x[:, j], return_index=True, return_inverse=True)
-            order = np.argsort(first)
-            levels[j] = tuple(known[int(code)] for code in codes[order])
-            x[:, j] = np.argsort(order)[places]
+            codes, first = np.unique(x[present, j].astype(np.intp), return_index=True)
+            codes, renumbered = codes[np.argsort(first)], np.full(len(known), UNSEEN)
+            levels[j] = tuple(known[code] for code in codes)
+            renumbered[codes] = np.arange(len(codes))
+            x[:, j] = renumbered[x[:, j].astype(np.intp)]
     return replace(schema, levels=tuple(levels))
 
 
 def _reach(x: Floats, schema: Schema) -> tuple[Floats, Floats]:
-    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
-    margin = (high - low) / 2
+    low, high = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
     for j, (period, levels) in enumerate(zip(schema.periods, schema.levels, strict=True)):
+        values = x[~np.isnan(x[:, j]), j]
         if levels is not None:
-            margin[j] = 0.0
-        elif period or not margin[j] > 0:
-            low[j], high[j], margin[j] = 0.0, 0.0, np.inf
-    return low - margin, high + margin
+            low[j], high[j] = values.min(), values.max()
+        elif not period and len(values):
+            low[j], high[j] = _without_strays(values)
+            # A constant may come back in single precision.
+            margin = (high[j] - low[j]) / 2 or 1e-6 * abs(low[j])
+            low[j], high[j] = low[j] - margin, high[j] + margin
+    return low, high
+
+
+def _without_strays(values: Floats) -> tuple[float, float]:
+    """The range of the values, less the few that lie farther from the rest than the rest span."""
+    few = min(3 + len(values) // 1000, len(values) // 10)
+    parted = np.partition(values, [few, len(values) - 1 - few])
+    lowest, highest = np.sort(parted[: few + 1])[::-1], np.sort(parted[-1 - few :])
+    if highest[0] == lowest[0]:
+        return lowest[-1], highest[-1]
+
+    def end(outwards: Floats, opposite: float) -> float:
+        strays = np.abs(np.diff(outwards)) > np.abs(outwards[:-1] - opposite)
+        return outwards[strays.argmax() if strays.any() else -1]
+
+    return end(lowest, highest[0]), end(highest, lowest[0])

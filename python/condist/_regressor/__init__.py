@@ -76,7 +76,6 @@ class DistributionRegressor(ConditionalEstimator):
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
         rng = check.generator(seed, "random_state")
-        plan = plan.with_recurring_copies(table)
         with _progress(self.verbose) as tick:
             fit = train(table, plan, Context(self._recipe, rng, threads, tick))
         fit.prepare(threads)

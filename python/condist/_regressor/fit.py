@@ -1,107 +1,134 @@
-"""A fitted `DistributionRegressor`: what is saved, and how it answers queries."""
+"""A fitted `DistributionRegressor`: what is saved, and which law answers each query."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .._holdout import Plan
 from .._input.response import Axis
 from .._input.table import Layout
-from .model.blanks import Fillers
-from .model.centres import Blend, Estimate, Known, Predictor
-from .model.features import FeatureMap
-from .model.points import DistinctPoints
-from .model.shape import Donors, Positions, Shape
-from .model.transform import Transform, targets
+from .model.law import FittedLaw, Located, SearchableLaw, StoredRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-
-@dataclass(frozen=True)
-class StoredRows:
-    """The training rows, shuffled.
-
-    Attributes:
-        order: The distinct row of the table that each is.
-        centres: The held-out centres of the first rows, which are the donors.
-    """
-
-    x: Floats
-    y: Floats
-    weight: Floats
-    order: NDArray[np.int32]
-    centres: Floats
+# A law with less than this share of a query is not worth its search.
+_LEAST_SHARE = 0.04
+# A new row among the others passes the end of a range by a small share of it at most.
+_BEYOND = 0.02
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """What was learned. Its size does not grow with the rows."""
+class Gate:
+    """The far law's share: logistic in the log of the near law's distance to the rows."""
 
-    transforms: tuple[Transform, ...]
-    features: FeatureMap
-    blend: Blend
-    shape: Shape
-    fillers: Fillers
+    midpoint: float
+    steepness: float
+
+    def far_share(self, distance: Floats) -> Floats:
+        tilt = np.tanh(self.steepness / 2 * (np.log(distance + 1e-300) - self.midpoint))
+        return np.clip(0.5 + tilt / (2 - 4 * _LEAST_SHARE), 0, 1)
 
 
-class _Searchable(NamedTuple):
-    centre: Predictor
-    donors: core.Donors
-    donor_rows: Indices
-    axes: list[core.Axis]
+class _Part(NamedTuple):
+    """A law's share of some queries."""
+
+    law: SearchableLaw
+    located: Located
+    queries: Indices
+    share: Floats
+
+    def terms(self) -> tuple[Indices, Floats]:
+        """Each completion's query and share."""
+        if self.located.starts is None:
+            return self.queries, self.share
+        counts = np.diff(self.located.starts)
+        return np.repeat(self.queries, counts), np.repeat(self.share / counts, counts)
 
 
 @dataclass(frozen=True)
 class RegressorFit:
+    """One law or two, on the same rows.
+
+    Attributes:
+        near: The law for a query among the rows, learned by holding out one row at a time.
+        far: The law for a query from a new block, learned by holding out the plan's blocks.
+        gate: How they are mixed, if there are both.
+    """
+
     layout: Layout
+    plan: Plan
     rows: StoredRows
-    parameters: Parameters
+    near: FittedLaw | None
+    far: FittedLaw | None
+    gate: Gate | None
+
+    @property
+    def fitted_laws(self) -> list[FittedLaw]:
+        return [law for law in (self.near, self.far) if law]
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
-        return tuple(transform.axis for transform in self.parameters.transforms)
+        return tuple(transform.axis for transform in self.fitted_laws[0].parameters.transforms)
 
-    def prepare(self, threads: int) -> _Searchable:
-        """Build the search trees, which are never saved."""
+    @cached_property
+    def _native_axes(self) -> list[core.Axis]:
+        return [axis.native() for axis in self.axes]
+
+    def training_x(self) -> Floats:
+        return self.rows.x[np.argsort(self.rows.order)]
+
+    def prepare(self, threads: int) -> list[SearchableLaw]:
+        """The `fitted_laws`, with their search trees."""
         if "_searchable" not in self.__dict__:
-            rows, p = self.rows, self.parameters
-            features = p.features(rows.x, threads)
-            points, wanted = DistinctPoints(features.coordinates), targets(p.transforms, rows.y)
-            known = Known(points, rows.weight, wanted, features.trend, features.level_part)
-            donors = Donors.of(
-                p.shape, p.transforms, points, rows.weight, rows.y, rows.centres, features.log_scale
-            ).thinned(p.shape.most_ties)
-            self.__dict__["_searchable"] = _Searchable(
-                p.blend.predictor(known, threads),
-                donors.native(p.shape, p.transforms, threads),
-                donors.row,
-                [axis.native() for axis in self.axes],
-            )
+            plan = self.plan.select(self.rows.order)
+            pairs = (self.near, plan.row_by_row()), (self.far, plan)
+            found = [SearchableLaw(law, self.rows, own, threads) for law, own in pairs if law]
+            self.__dict__["_searchable"] = found
         return self.__dict__["_searchable"]
 
-    def _locate(self, x: Floats, threads: int) -> tuple[Positions, Estimate]:
-        p = self.parameters
-        features = p.features(x, threads)
-        centre = self.prepare(threads).centre(features, threads)
-        coordinates = features.coordinates.take(p.shape.coordinates, axis=1)
-        return Positions.of(coordinates, centre.values, features.log_scale, p.transforms), centre
+    def laws(
+        self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
+    ) -> core.Laws:
+        first = self.prepare(threads)[0]
+        if own is not None:
+            source = _mixed(self._held_out_parts(x, own, threads), len(x))
+        elif (located := first.locate(x, threads)).starts is None and not self.gate:
+            source = first.source(located)
+        else:
+            source = _mixed(self._parts(x, located, threads), len(x))
+        return core.Laws(source, self._native_axes, core.Kernel.epanechnikov, cache_bytes)
 
-    def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
-        searchable = self.prepare(threads)
-        rows, starts = self.parameters.fillers.completed(x)
-        positions, centre = self._locate(rows, threads)
-        variance, distance = centre.variance, centre.distance
-        if not np.ndim(variance):
-            variance = distance = np.zeros(len(rows))
-        shape = self.parameters.shape.native
-        source = searchable.donors.laws(shape, positions.native(), variance, distance, starts)
-        return core.Laws(source, searchable.axes, core.Kernel.epanechnikov, cache_bytes)
+    def _parts(self, x: Floats, located: Located, threads: int) -> list[_Part]:
+        """`located` is under the first law."""
+        laws, queries = self.prepare(threads), np.arange(len(x))
+        if not self.gate:
+            return [_Part(laws[0], located, queries, np.ones(len(x)))]
+        distance = (
+            located.distance if located.starts is None else located.distance[located.starts[:-1]]
+        )
+        share = self.gate.far_share(distance)
+        # A query with an unknown cell, or beyond a column's range, is not among the rows.
+        if located.starts is not None:
+            share[np.diff(located.starts) > 1] = 1
+        if (beyond := laws[0].parameters.extrapolation) and located.departure.offset is not None:
+            share[np.abs(beyond.ranges_beyond(x)).max(axis=1) > _BEYOND] = 1
+        parts = [_Part(laws[0], located, queries, 1 - share)]
+        if len(far := np.flatnonzero(share)):
+            parts.append(_Part(laws[1], laws[1].locate(x[far], threads), far, share[far]))
+        return parts
+
+    def _held_out_parts(self, x: Floats, own: Indices, threads: int) -> list[_Part]:
+        laws, (rows, others) = self.prepare(threads), map(np.flatnonzero, (own >= 0, own < 0))
+        located = laws[-1].locate_held_out(np.argsort(self.rows.order)[own[rows]], threads)
+        ordinary = self._parts(x[others], laws[0].locate(x[others], threads), threads)
+        held_out = _Part(laws[-1], located, rows, np.ones(len(rows)))
+        return [held_out, *(part._replace(queries=others[part.queries]) for part in ordinary)]
 
     def with_slopes(self) -> None:
         return None
@@ -109,13 +136,21 @@ class RegressorFit:
     def weights(self, x: Floats, threads: int) -> "csr_array":
         from scipy.sparse import csr_array
 
-        searchable, shape = self.prepare(threads), self.parameters.shape
-        rows, starts = self.parameters.fillers.completed(x)
-        check.output_size("X", len(rows), 2 * shape.neighbours)
-        points = self._locate(rows, threads)[0].points
-        found, weights = searchable.donors.weights(shape.native, points, threads)
-        starts = np.arange(len(x) + 1) if starts is None else starts
-        weights /= np.repeat(np.diff(starts), np.diff(starts))[:, None]
-        distinct = self.rows.order[searchable.donor_rows[found.ravel()]]
-        parts = weights.ravel(), distinct, starts * found.shape[1]
-        return csr_array(parts, shape=(len(x), len(self.rows.x)))
+        total = csr_array((len(x), len(self.rows.x)))
+        for part in self._parts(x, self.prepare(threads)[0].locate(x, threads), threads):
+            queries, share = part.terms()
+            check.output_size("X", len(queries), 2 * part.law.parameters.shape.neighbours)
+            donors, weights = part.law.weights(part.located, threads)
+            starts = np.searchsorted(queries, np.arange(len(x) + 1)) * donors.shape[1]
+            entries = (weights * share[:, None]).ravel(), donors.ravel(), starts
+            total = total + csr_array(entries, shape=total.shape)
+        return total
+
+
+def _mixed(parts: list[_Part], count: int) -> core.LawSource:
+    queries, share = map(np.concatenate, zip(*(part.terms() for part in parts), strict=True))
+    terms = np.flatnonzero(share)
+    terms = terms[np.argsort(queries[terms], kind="stable")]
+    starts = np.searchsorted(queries[terms], np.arange(count + 1))
+    sources = [part.law.source(part.located) for part in parts]
+    return core.mixed_laws(sources, starts, terms, share[terms])

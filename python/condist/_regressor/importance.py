@@ -34,16 +34,16 @@ def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
 
     def deciles(x: Floats) -> list[Floats]:
         law = Distribution(Batch(fit, x, n_jobs), np.arange(len(x)), None)
-        return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.parameters.transforms))]
+        return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.axes))]
 
     moved = np.zeros((2, fit.rows.x.shape[1]))
-    for j in sorted({curve.knots.column for curve in fit.parameters.features.curves}):
+    used = {c.knots.column for law in fit.fitted_laws for c in law.parameters.features.curves}
+    transforms = fit.fitted_laws[0].parameters.transforms
+    for j in sorted(used):
         sides = [fit.rows.x[asked], fit.rows.x[asked]]
         for side, rows in zip(sides, others, strict=True):
             side[:, j] = fit.rows.x[rows, j]
-        for transform, first, second in zip(
-            fit.parameters.transforms, *map(deciles, sides), strict=True
-        ):
+        for transform, first, second in zip(transforms, *map(deciles, sides), strict=True):
             change = gap(first, second, transform.axis.period) / (transform.spread or 1.0)
             change = change.clip(-10, 10)
             moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()

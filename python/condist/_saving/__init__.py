@@ -6,13 +6,12 @@ renamed freely. Changing a field, or what it means, needs a step in `migrations`
 
 import pkgutil
 import zlib
-from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
-from .migrations import STEPS, Record
+from .migrations import STEPS, Record, each_record
 
 FORMAT_VERSION = len(STEPS) + 1
 
@@ -21,13 +20,18 @@ RECORDS = {
     "schema": "condist._input.columns:Schema",
     "layout": "condist._input.table:Layout",
     "axis": "condist._input.response:Axis",
+    "law": "condist._distribution.batch:Request",
+    "plan": "condist._holdout.plan:Plan",
     "knots": "condist._additive.curves:Knots",
     "curve": "condist._additive.curves:Curve",
     "windows": "condist._window_estimators.fit:Windows",
     "window fit": "condist._window_estimators.fit:WindowFit",
     "regressor fit": "condist._regressor.fit:RegressorFit",
-    "stored rows": "condist._regressor.fit:StoredRows",
-    "parameters": "condist._regressor.fit:Parameters",
+    "gate": "condist._regressor.fit:Gate",
+    "stored rows": "condist._regressor.model.law:StoredRows",
+    "fitted law": "condist._regressor.model.law:FittedLaw",
+    "parameters": "condist._regressor.model.law:Parameters",
+    "extrapolation": "condist._regressor.model.extrapolation:Extrapolation",
     "transform": "condist._regressor.model.transform:Transform",
     "feature map": "condist._regressor.model.features:FeatureMap",
     "trend centre": "condist._regressor.model.centres:TrendCentre",
@@ -58,8 +62,8 @@ def restore(state: Any) -> Any:
     try:
         plain = state["fit"]
         for step in STEPS[version - 1 :]:
-            plain = _each_record(plain, step)
-        return _each_record(plain, _rebuild)
+            plain = step(plain)
+        return each_record(plain, _rebuild)
     except (KeyError, TypeError) as error:
         raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
 
@@ -71,15 +75,6 @@ def _flatten(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_flatten, value))
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _each_record(value: Any, change: Callable[[Record], Any]) -> Any:
-    """Replace every record by its change, the innermost first."""
-    if isinstance(value, dict):
-        return change({name: _each_record(part, change) for name, part in value.items()})
-    return (
-        tuple(_each_record(part, change) for part in value) if isinstance(value, tuple) else value
-    )
 
 
 def _rebuild(record: Record) -> Any:

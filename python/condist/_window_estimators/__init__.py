@@ -74,8 +74,8 @@ class _WindowEstimator(ConditionalEstimator):
         return None
 
     @staticmethod
-    def _finish(table: Table, windows: Windows) -> WindowFit:
-        return WindowFit(table.layout, table.axes, windows, table.x, table.y, table.weight)
+    def _finish(table: Table, plan: Plan, windows: Windows) -> WindowFit:
+        return WindowFit(table.layout, table.axes, windows, table.x, table.y, table.weight, plan)
 
     def _attributes(self, fit: WindowFit) -> dict[str, Any]:
         windows = fit.windows
@@ -149,7 +149,7 @@ class LocalPolynomialCDF(_WindowEstimator):
 
         candidates = [windows(degree) for degree in degrees]
         check.degree(degrees[0], len(candidates[0].columns(table.layout)[0]))
-        return self._finish(table, best_of(table, plan, candidates, threads))
+        return self._finish(table, plan, best_of(table, plan, candidates, threads))
 
     def _attributes(self, fit: WindowFit) -> dict[str, Any]:
         return super()._attributes(fit) | {"degree_": fit.windows.degree}
@@ -223,7 +223,7 @@ class KernelConditionalDensity(_WindowEstimator):
             )
         else:
             windows = Windows(bandwidth, 0, self.kernel, 0.0, widths, _FAINT_TAIL * widths.any())
-        return self._finish(table, windows)
+        return self._finish(table, plan, windows)
 
     @staticmethod
     def _response_widths(table: Table, given: Any, name: str) -> Floats:

@@ -65,6 +65,7 @@ class LeaveOneOut:
         self.table, self.scales, self.threads = table, scales, threads
         part = evenly(len(table.x), rows)
         self.x, self.y, self.row_weight = table.x[part], table.y[part], table.weight[part]
+        self.plan = plan.select(part)
         # Heavy rows are asked more often, so that every query counts about equally.
         asked, weight = np.arange(len(part)), self.row_weight
         if len(part) > queries:
@@ -97,7 +98,7 @@ class LeaveOneOut:
         """Each query's loss, and the windows with their best tail share."""
         layout = self.table.layout
         y = self.y if windows.bandwidth_y.size else self.fenced_y
-        fit = WindowFit(layout, self.table.axes, windows, self.x, y, self.row_weight)
+        fit = WindowFit(layout, self.table.axes, windows, self.x, y, self.row_weight, self.plan)
         if self._cached is None or self._cached[0] != fit.used.tolist():
             self._cached = fit.used.tolist(), fit.make_rows(numbered=True)
         rows, queries = self._cached[1], self.queries[:, fit.used]

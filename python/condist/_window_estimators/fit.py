@@ -9,6 +9,7 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .._holdout import Plan
 from .._input.response import Axis
 from .._input.table import Layout
 
@@ -63,6 +64,10 @@ class WindowFit:
     x: Floats
     y: Floats
     weight: Floats
+    plan: Plan
+
+    def training_x(self) -> Floats:
+        return self.x
 
     @cached_property
     def used(self) -> Indices:
@@ -89,7 +94,9 @@ class WindowFit:
             numbered=numbered,
         )
 
-    def laws(self, x: Floats, cache_bytes: int, threads: int) -> core.Laws:
+    def laws(
+        self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
+    ) -> core.Laws:
         options, axes, kernel = self._native
         source = core.WindowLaws(
             self.rows, self._queries(x), options, self.windows.bandwidth_y, self.windows.tail

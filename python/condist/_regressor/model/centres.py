@@ -4,17 +4,17 @@ A new kind follows `Centre`, gets a tag in `_saving`, and joins the candidates i
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from ..._additive.model import AdditiveFit
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
+from ..._holdout import Plan
 from .features import Features
-from .points import DistinctPoints
+from .points import DistinctPoints, WeightedPoints
 
 #: A full metric mixes at most this many coordinates.
 MAX_SHEARED = 12
@@ -30,41 +30,36 @@ class Known:
     trend: Floats
     level_part: Floats
 
-    def with_trend(self, fit: AdditiveFit) -> "Known":
-        """With the trend of the first rows taken from a fit to them."""
-        rest = slice(len(fit.fitted), None)
-        trend = np.vstack([fit.fitted, self.trend[rest]])
-        return replace(
-            self, trend=trend, level_part=np.vstack([fit.level_part, self.level_part[rest]])
-        )
-
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The first of the known rows, each to be estimated without itself.
+    """How each known row is estimated without its block.
 
     Attributes:
-        leaving: The weight that each takes away.
-        leverage: The share of that weight in the trend at the row.
+        version: Per row, the version of the trend that lacks its block.
+        trend: Of shape (rows, versions, targets), as is `level_part`.
+        leverage: What is left of the row's own pull on that version.
     """
 
-    leaving: Floats
+    plan: Plan
+    version: Indices
+    trend: Floats
+    level_part: Floats
     leverage: Floats
 
     @staticmethod
-    def of(trend: AdditiveFit, weight: Floats, leaving: Floats) -> "HeldOut":
-        return HeldOut(leaving, trend.leverage * leaving / np.maximum(weight, 1e-300))
+    def with_fixed_trend(known: Known, plan: Plan) -> "HeldOut":
+        none = np.zeros(len(known.weight))
+        return HeldOut(
+            plan, none.astype(np.intp), known.trend[:, None], known.level_part[:, None], none
+        )
 
-    def first(self, count: int) -> "HeldOut":
-        return HeldOut(self.leaving[:count], self.leverage[:count])
+    def native(self, rows: Indices) -> core.HeldOutQueries:
+        return core.HeldOutQueries(self.plan.block[rows], self.version[rows], self.trend.shape[1])
 
-    @property
-    def rows(self) -> slice:
-        return slice(len(self.leaving))
-
-    def without_trend_pull(self, known: Known, fitted: Floats) -> Floats:
-        targets = known.targets[self.rows]
-        return targets - (targets - fitted) / (1 - self.leverage[:, None])
+    def without_trend_pull(self, known: Known, rows: Indices, fitted: Floats) -> Floats:
+        targets = known.targets[rows]
+        return targets - (targets - fitted) / (1 - self.leverage[rows, None])
 
 
 class Estimate(NamedTuple):
@@ -76,8 +71,13 @@ class Estimate(NamedTuple):
     """
 
     values: Floats
-    variance: Floats | float = 0.0
-    distance: Floats | float = 0.0
+    variance: Floats
+    distance: Floats
+
+    @staticmethod
+    def of_all_rows(values: Floats) -> "Estimate":
+        none = np.zeros(len(values))
+        return Estimate(values, none, none)
 
 
 Predictor: TypeAlias = Callable[[Features, int], Estimate]
@@ -94,7 +94,9 @@ class Centre(Protocol):
 
     def predictor(self, known: Known, threads: int) -> Predictor: ...
 
-    def held_out(self, known: Known, asked: HeldOut, threads: int) -> Estimate: ...
+    def held_out(
+        self, known: Known, held_out: HeldOut, rows: Indices, threads: int
+    ) -> Estimate: ...
 
 
 @dataclass(frozen=True)
@@ -105,10 +107,11 @@ class TrendCentre:
     freedom = 0.0
 
     def predictor(self, known: Known, threads: int) -> Predictor:
-        return lambda features, threads: Estimate(features.trend)
+        return lambda features, threads: Estimate.of_all_rows(features.trend)
 
-    def held_out(self, known: Known, asked: HeldOut, threads: int) -> Estimate:
-        return Estimate(asked.without_trend_pull(known, known.trend[asked.rows]))
+    def held_out(self, known: Known, held_out: HeldOut, rows: Indices, threads: int) -> Estimate:
+        fitted = held_out.trend[rows, held_out.version[rows]]
+        return Estimate.of_all_rows(held_out.without_trend_pull(known, rows, fitted))
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,12 @@ class LocalCentre:
             metric, self.neighbours, self.linear, self.curved, self.ridge, self.kriging
         )
 
-    def base(self, rows: Known | Features) -> Floats:
+    def scaled(self, points: Floats) -> Floats:
+        """Points in its coordinates, mapped so that its metric is the plain distance."""
+        matrix = self.matrix
+        return points * matrix if matrix.ndim == 1 else np.einsum("ib,ab->ia", points, matrix)
+
+    def base(self, rows: Known | Features | HeldOut) -> Floats:
         """What the local fit is added to."""
         return rows.trend if self.on_trend else rows.level_part
 
@@ -167,15 +175,18 @@ class LocalCentre:
 
         return predict
 
-    def held_out(self, known: Known, asked: HeldOut, threads: int) -> Estimate:
-        rows, values = asked.rows, known.targets - self.base(known)
-        points = known.points.weighted(self.coordinates, known.weight, values)
-        own = core.OwnRows(row=points.of_row[rows], weight=asked.leaving, values=values[rows])
-        queries = known.points.of(rows, self.coordinates)
-        found = self.native.predict(points.index(self.matrix, threads), queries, own, threads)
-        fitted = self.base(known)[rows] + found.values
+    def held_out_points(self, known: Known, held_out: HeldOut, count: int) -> WeightedPoints:
+        """The first `count` rows, with what each version of the trend leaves to fit."""
+        values = (known.targets[:count, None] - self.base(held_out)[:count]).reshape(count, -1)
+        return known.points.weighted(self.coordinates, known.weight[:count], values, held_out.plan)
+
+    def held_out(self, known: Known, held_out: HeldOut, rows: Indices, threads: int) -> Estimate:
+        points = self.held_out_points(known, held_out, len(known.weight))
+        index, queries = points.index(self.matrix, threads), known.points.of(rows, self.coordinates)
+        found = self.native.predict(index, queries, held_out.native(rows), threads)
+        fitted = self.base(held_out)[rows, held_out.version[rows]] + found.values
         if self.on_trend or known.level_part.any():
-            fitted = asked.without_trend_pull(known, fitted)
+            fitted = held_out.without_trend_pull(known, rows, fitted)
         return Estimate(fitted, found.variance, found.nearest)
 
 
@@ -192,18 +203,22 @@ class Blend:
     distance_scales: tuple[float, ...]
 
     def combine(self, estimates: Sequence[Estimate]) -> Estimate:
-        values: Floats | float = 0.0
-        variance: Floats | float = 0.0
-        distance: Floats | float = 0.0
-        for found, share, scale in zip(estimates, self.shares, self.distance_scales, strict=True):
-            values = values + share * found.values
-            variance = variance + share * found.variance
-            distance = distance + scale * found.distance
-        return Estimate(np.asarray(values), variance, distance)
+        terms = zip(self.centres, estimates, self.shares, self.distance_scales, strict=True)
+        values, variance, distance = Estimate.of_all_rows(np.zeros(estimates[0].values.shape))
+        for centre, found, share, scale in terms:
+            values += share * found.values
+            if centre.searches:
+                variance, distance = (
+                    variance + share * found.variance,
+                    distance + scale * found.distance,
+                )
+        return Estimate(values, variance, distance)
 
     def predictor(self, known: Known, threads: int) -> Predictor:
         parts = [centre.predictor(known, threads) for centre in self.centres]
         return lambda features, threads: self.combine([part(features, threads) for part in parts])
 
-    def held_out(self, known: Known, asked: HeldOut, threads: int) -> Estimate:
-        return self.combine([centre.held_out(known, asked, threads) for centre in self.centres])
+    def held_out(self, known: Known, held_out: HeldOut, rows: Indices, threads: int) -> Estimate:
+        return self.combine(
+            [centre.held_out(known, held_out, rows, threads) for centre in self.centres]
+        )

@@ -6,19 +6,22 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
+from ..._holdout import Plan
 
 
 @dataclass(frozen=True)
 class WeightedPoints:
-    """Points with their rows' total weight and mean values. `of_row` is -1 without weight."""
+    """Points with their rows' total weight and mean values."""
 
-    of_row: Indices
     points: Floats
     weight: Floats
     values: Floats
+    exclusions: core.Exclusions | None
 
     def index(self, metric: Floats, threads: int) -> core.NeighbourIndex:
-        return core.NeighbourIndex(self.points, self.weight, self.values, metric, threads)
+        return core.NeighbourIndex(
+            self.points, self.weight, self.values, metric, threads, self.exclusions
+        )
 
 
 class DistinctPoints:
@@ -28,18 +31,28 @@ class DistinctPoints:
         self.of_row, first = core.group_rows(single[:, : coordinates.shape[1] // 2])
         self._points = single[first]
 
-    def of(self, rows: Indices | slice, coordinates: Indices) -> Floats:
-        return self._points[:, coordinates][self.of_row[rows]].astype(np.float64)
+    def every(self, coordinates: Indices) -> Floats:
+        return self._points[:, coordinates].astype(np.float64, order="C")
 
-    def weighted(self, coordinates: Indices, weight: Floats, values: Floats) -> WeightedPoints:
-        """The points of the first len(weight) rows."""
-        count, point = len(self._points), self.of_row[: len(weight)]
+    def of(self, rows: Indices | slice, coordinates: Indices) -> Floats:
+        return self._points[self.of_row[rows]][:, coordinates].astype(np.float64, order="C")
+
+    def weighted(
+        self, coordinates: Indices, weight: Floats, values: Floats, plan: Plan | None = None
+    ) -> WeightedPoints:
+        """The points of the first len(weight) rows. With a plan, its blocks can be held out."""
+        count, rows = len(self._points), slice(len(weight))
+        point = self.of_row[rows]
         total = np.bincount(point, weight, count).astype(np.float64, copy=False)
         present = total > 0
         sums = np.column_stack([np.bincount(point, weight * v, count)[present] for v in values.T])
-        return WeightedPoints(
-            np.where(present, np.cumsum(present) - 1, -1)[point],
-            self._points[:, coordinates][present].astype(np.float64, order="C"),
-            total[present],
-            sums / total[present, None],
+        exclusions = plan and core.Exclusions(
+            point=np.where(weight > 0, np.cumsum(present)[point] - 1, -1),
+            block=plan.block[rows],
+            leaving=weight * plan.leaving[rows],
+            values=values,
+            point_weight=total[present],
+            buffer=plan.buffer,
         )
+        points = self._points[:, coordinates][present].astype(np.float64, order="C")
+        return WeightedPoints(points, total[present], sums / total[present, None], exclusions)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
+from ..._holdout import Plan
 from .points import DistinctPoints
 from .transform import Transform, response_centres
 
@@ -23,6 +23,7 @@ class Shape:
         shift: Per response, as are `stretch` and `scaling`. See `Adjustment` in the core.
         smoothness: Scales the kernels' widths.
         tail_rows: The weight of the broad component, in rows.
+        twin_rows: See `Shape` in the core.
     """
 
     coordinates: Indices
@@ -35,27 +36,39 @@ class Shape:
     scaling: Floats
     smoothness: float
     tail_rows: float
+    twin_rows: float
 
     @property
     def most_ties(self) -> int:
         """How many donors may share a point, so that a window always reaches past them."""
         return self.neighbours * 3 // 4
 
-    @cached_property
-    def native(self) -> core.Shape:
+    def native(self, correlation: float = 0.0) -> core.Shape:
         parts = zip(self.shift.tolist(), self.stretch.tolist(), self.scaling.tolist(), strict=True)
         derived = len(self.scales) - len(self.coordinates)
         metric = core.Metric(self.scales, self.decay, self.spike, derived)
         adjustments = [core.Adjustment(*part) for part in parts]
-        return core.Shape(metric, self.neighbours, adjustments, self.smoothness, self.tail_rows)
+        return core.Shape(
+            metric,
+            self.neighbours,
+            adjustments,
+            self.smoothness,
+            self.tail_rows,
+            self.twin_rows,
+            correlation,
+        )
 
 
 class Positions(NamedTuple):
-    """Rows or queries: their points in a shape's space, and each response's centre and scale."""
+    """Rows or queries: their points in a shape's space, and each response's centre and scale.
+
+    A query with a `block` does not see the donors of that block.
+    """
 
     points: Floats
     centre: Floats
     log_scale: Floats
+    block: Indices | None = None
 
     @staticmethod
     def of(
@@ -65,10 +78,11 @@ class Positions(NamedTuple):
         return Positions(points, response_centres(centres, transforms), log_scale)
 
     def select(self, rows: Indices | slice) -> "Positions":
-        return Positions(*(part[rows] for part in self))
+        block = None if self.block is None else self.block[rows]
+        return Positions(self.points[rows], self.centre[rows], self.log_scale[rows], block)
 
     def native(self) -> core.Positions:
-        return core.Positions(self.points, self.centre, self.log_scale)
+        return core.Positions(self.points, self.centre, self.log_scale, self.block)
 
 
 @dataclass(frozen=True)
@@ -83,6 +97,7 @@ class Donors:
     row: Indices
     tie: Indices
     positions: Positions
+    plan: Plan
     weight: Floats
     y: Floats
     transformed: Floats
@@ -93,6 +108,7 @@ class Donors:
         shape: Shape,
         transforms: Sequence[Transform],
         points: DistinctPoints,
+        plan: Plan,
         weight: Floats,
         y: Floats,
         centres: Floats,
@@ -106,16 +122,34 @@ class Donors:
         shared = np.column_stack([(np.bincount(tie, column) / count)[tie] for column in centres.T])
         positions = Positions.of(
             points.of(rows, shape.coordinates), shared, log_scale[rows], transforms
-        )._replace(centre=response_centres(centres, transforms))
+        )
+        centre, block = response_centres(centres, transforms), plan.block[rows].astype(np.intp)
+        positions = positions._replace(centre=centre, block=block)
         columns = list(zip(transforms, y.T, strict=True))
         transformed = np.column_stack([t.forward(column) for t, column in columns])
         is_atom = np.column_stack([np.isin(column, t.atoms) for t, column in columns]).astype(float)
-        return Donors(np.arange(len(y)), tie, positions, weight[rows], y, transformed, is_atom)
+        return Donors(
+            np.arange(len(y)),
+            tie,
+            positions,
+            plan.select(rows),
+            weight[rows],
+            y,
+            transformed,
+            is_atom,
+        )
 
     def select(self, rows: Indices | slice) -> "Donors":
         responses = self.y[rows], self.transformed[rows], self.is_atom[rows]
         positions = self.positions.select(rows)
-        return Donors(self.row[rows], self.tie[rows], positions, self.weight[rows], *responses)
+        return Donors(
+            self.row[rows],
+            self.tie[rows],
+            positions,
+            self.plan.select(rows),
+            self.weight[rows],
+            *responses,
+        )
 
     def thinned(self, most: int) -> "Donors":
         """Those with weight, and at most `most` at each point.
@@ -131,12 +165,17 @@ class Donors:
             step = cumulative[-1] / most
             picked = np.searchsorted(cumulative, (np.arange(most) + 0.5) * step)
             weight[rows] = step * np.bincount(picked, minlength=len(rows))
-        return replace(self, weight=weight).select(np.flatnonzero(weight > 0))
+        # A row that stands in for others is still only one observation of them.
+        leaving = self.plan.leaving * np.minimum(self.weight / np.maximum(weight, 1e-300), 1)
+        thinned = replace(self, weight=weight, plan=replace(self.plan, leaving=leaving))
+        return thinned.select(np.flatnonzero(weight > 0))
 
     def native(self, shape: Shape, transforms: Sequence[Transform], threads: int) -> core.Donors:
         return core.Donors(
             positions=self.positions.native(),
             weight=self.weight,
+            leaving=self.plan.leaving,
+            buffer=self.plan.buffer,
             y=self.y,
             transformed=self.transformed,
             is_atom=self.is_atom,

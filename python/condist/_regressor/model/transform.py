@@ -45,6 +45,14 @@ class Transform:
         """On the transformed scale."""
         return TURN if self.axis.period else 0.0
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """Where the table, continued as a line, meets the axis' inner limits."""
+        table, axis = self.table.tolist(), self.axis
+        first, last = max(table[1] - table[0], 1e-300), max(table[-1] - table[-2], 1e-300)
+        below, above = (table[0] - axis.inner_low) / first, (axis.inner_high - table[-1]) / last
+        return self.first - max(below, 0) * self.step, self.last + max(above, 0) * self.step
+
     def forward(self, y: Floats) -> Floats:
         origin, extent = self.table[0], self.table[-1] - self.table[0]
         unit = (y.clip(origin, self.table[-1]) - origin) / extent

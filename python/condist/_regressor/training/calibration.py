@@ -1,5 +1,6 @@
 """Sets the law's smoothness and width on held-out rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,70 +9,95 @@ from scipy.special import ndtri
 
 from ..._base.checks import Floats
 from ..._base.native import core
-from ..model.shape import Donors
+from ..model.shape import Donors, Shape
 from .context import Context
 from .folds import Fold, Law
+from .sample import HELD_OUT_ROWS, Sample
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
 
 
-def calibrate(law: Law, folds: Sequence[Fold], optimism: float, context: Context) -> Law:
-    """Choose the smoothness by likelihood, then the stretch that makes intervals cover."""
+def held_out_laws(law: Law, donors: core.Donors, queries: Donors, cache_bytes: int) -> core.Laws:
+    source = donors.laws(law.shape.native(law.correlation), queries.positions.native())
+    axes = [transform.axis.native() for transform in law.transforms]
+    return core.Laws(source, axes, core.Kernel.epanechnikov, cache_bytes)
+
+
+def calibrate(
+    law: Law, sample: Sample, folds: Sequence[Fold], guess: float, context: Context
+) -> Law:
+    """Choose the smoothness by likelihood, then the stretch that makes intervals cover.
+
+    `guess` is a prior for the share by which tuning has flattered the errors.
+    """
     if not context.recipe.calibration:
         return law
-    shape, transforms, threads = law.shape, law.transforms, context.threads
-    axes = [transform.axis.native() for transform in transforms]
-    donors = [fold.donors.native(shape, transforms, threads) for fold in folds]
+    donors = [fold.donors.native(law.shape, law.transforms, context.threads) for fold in folds]
 
-    def held_out(smoothness: float, most: int, cache_bytes: int) -> list[tuple[core.Laws, Donors]]:
-        found, tried = [], replace(shape, smoothness=smoothness).native
-        for lenders, fold in zip(donors, folds, strict=True):
-            rows = fold.queries.select(slice(most // len(folds)))
-            none = np.zeros(len(rows.y))
-            source = lenders.laws(tried, rows.positions.native(), none, none, None)
-            found.append((core.Laws(source, axes, core.Kernel.epanechnikov, cache_bytes), rows))
-        return found
+    def held_out(tried: Law, most: int, cache_bytes: int) -> list[tuple[core.Laws, Donors]]:
+        asked = [fold.queries.select(slice(most // len(folds))) for fold in folds]
+        pairs = zip(donors, asked, strict=True)
+        return [(held_out_laws(tried, lenders, rows, cache_bytes), rows) for lenders, rows in pairs]
 
-    def likelihood(smoothness: float) -> float:
+    def smoothed(factor: float) -> Law:
+        return replace(law, shape=replace(law.shape, smoothness=law.shape.smoothness * factor))
+
+    def likelihood(tried: Law) -> float:
         total = weight = 0.0
-        for laws, rows in held_out(smoothness, 400, 0):
+        for laws, rows in held_out(tried, 400, 0):
             quantity = core.JointQuantity.log_likelihood
-            found = laws.read_joint(np.arange(len(rows.y)), quantity, rows.y, threads)[:, 0]
+            found = laws.read_joint(np.arange(len(rows.y)), quantity, rows.y, context.threads)[:, 0]
             total += (np.where(np.isfinite(found), found, 0.0) * rows.weight).sum()
             weight += rows.weight.sum()
         # Kernels add independent noise, so a vector's dependence is worth a little likelihood.
-        return round(total / weight - 0.06 * (len(transforms) > 1) * np.log(smoothness), 6)
+        penalty = 0.06 * (len(law.transforms) > 1) * math.log(tried.shape.smoothness)
+        return round(total / weight - penalty, 6)
 
-    smoothness, best = shape.smoothness, likelihood(shape.smoothness)
+    start, best = law, likelihood(law)
     for factor in (0.6, 1.5):
         for _ in range(3):
-            if (found := likelihood(smoothness * factor)) < best + 0.003:
+            if (found := likelihood(tried := smoothed(factor))) < best + 0.003:
                 break
-            smoothness, best = smoothness * factor, found
-        if smoothness != shape.smoothness:
+            law, best = tried, found
+        if law is not start:
             break
 
-    batches = held_out(smoothness, 4000, 2**28)
-    weight = np.concatenate([rows.weight for _, rows in batches])
-    excess = np.zeros(len(transforms))
-    for j, transform in enumerate(transforms):
-        if not transform.period:
-            deviations = np.concatenate([_deviations(*pair, j, context) for pair in batches])
-            ratio = np.average(deviations, weights=weight) / _CAPPED_MEAN
-            excess[j] = np.clip(np.log(ratio + 1e-9) / _ELASTICITY, -0.3, 0.3)
-    excess *= len(weight) / (len(weight) + 60)
+    batches = held_out(law, HELD_OUT_ROWS, 2**28)
+    found_out = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
+    row = np.concatenate([rows.row for _, rows in batches])
+    weight, reserved = sample.weight[row], sample.reserved[row]
+    excess, error = log_excess(found_out[~reserved], weight[~reserved])
+    flattery = np.full(len(excess), guess)
+    if reserved.any():
+        unseen, unseen_error = log_excess(found_out[reserved], weight[reserved])
+        flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
+    excess = excess.clip(-0.3, 0.3) / (1 + (error / 0.13) ** 2)
+    lines = [not transform.period for transform in law.transforms]
+    return replace(law, shape=stretched(law.shape, np.where(lines, excess + flattery, guess)))
+
+
+def stretched(shape: Shape, excess: Floats) -> Shape:
     # Responses that are not shifted may have several modes, which a stretch would displace.
-    stretch = shape.stretch + (excess + optimism) * shape.shift
-    return replace(law, shape=replace(shape, smoothness=smoothness, stretch=stretch))
+    return replace(shape, stretch=shape.stretch + excess * shape.shift)
 
 
-def _deviations(laws: core.Laws, rows: Donors, j: int, context: Context) -> Floats:
-    """How far out in its law each response lies, in capped normal deviations."""
-    chosen, y = np.arange(len(rows.y)), rows.y[:, j : j + 1]
-    cdf, pmf = (
-        laws.read(chosen, j, quantity, y, context.threads)[:, 0]
-        for quantity in (core.Quantity.cdf, core.Quantity.pmf)
-    )
-    uniform = cdf - pmf * context.rng.random(len(cdf))
-    return np.minimum(np.abs(ndtri(uniform.clip(1e-9, 1 - 1e-9))), _CAP)
+def deviations(laws: core.Laws, y: Floats, context: Context) -> Floats:
+    """How far out in its law each response lies, in normal deviations."""
+    chosen, found = np.arange(len(y)), np.empty(y.shape)
+    for j, column in enumerate(y.T):
+        cdf, pmf = (
+            laws.read(chosen, j, quantity, column[:, None], context.threads)[:, 0]
+            for quantity in (core.Quantity.cdf, core.Quantity.pmf)
+        )
+        found[:, j] = np.abs(ndtri((cdf - pmf * context.rng.random(len(cdf))).clip(1e-9, 1 - 1e-9)))
+    return found
+
+
+def log_excess(found: Floats, weight: Floats) -> tuple[Floats, float]:
+    """Per response, the log of the factor by which deviations are too large, and its error."""
+    excess = np.zeros(found.shape[1])
+    for _ in range(3):
+        mean = np.average(np.minimum(found * np.exp(-excess), _CAP), axis=0, weights=weight)
+        excess += np.log(mean / _CAPPED_MEAN + 1e-9).clip(-0.5) / _ELASTICITY
+    return excess.round(9), math.sqrt((weight**2).sum()) / weight.sum()

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ..._additive.model import AdditiveFit
-from ..._base.checks import Floats
-from ..model.centres import Blend, Centre, Estimate, HeldOut, TrendCentre
+from ..._base.checks import Floats, Indices
+from ..model.centres import Blend, Centre, Estimate, LocalCentre, TrendCentre
+from ..model.extrapolation import FAR
 from . import local
+from .additive import CrossFit
 from .context import Context
 from .sample import Sample
 from .trend import Space, Trend, log_errors
 
 _BLENDING_ROWS = 5000
-# A query is far if its squared distance to the rows is this many times any held-out row's.
-_FAR = 6.0
+# No query is far within this share of the rows' spread, however dense they are.
+_LEAST_REACH = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,61 +27,74 @@ class Centring:
     Attributes:
         held_out: Each row's centre without that row.
         scale: The additive model of those centres' errors.
+        far_share: The distance at which a query is far, over the rows' own spread.
         optimism: Roughly the share by which training has flattered those errors.
     """
 
     blend: Blend
     held_out: Floats
-    scale: AdditiveFit
+    scale: CrossFit
+    far_share: float
     optimism: float
 
 
 def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> Centring:
-    n, weight = sample.size, sample.weight[sample.training]
-    everyone = HeldOut.of(trend.fit, weight, sample.leaving)
-    asked = everyone.first(_BLENDING_ROWS)
+    n, asked = sample.size, np.arange(min(sample.size, _BLENDING_ROWS))
     centres, estimates = zip(*_candidates(sample, trend, space, asked, context), strict=True)
-    errors = np.array([trend.targets[asked.rows] - found.values for found in estimates])
-    optimisms = np.array([centre.freedom / (n + 2 * centre.freedom) for centre in centres])
-    shares = _best_shares(errors, weight[asked.rows], optimisms)
+    errors = np.array([trend.targets[asked] - found.values for found in estimates])
+    optimisms = np.array([c.freedom / (sample.weight.sum() + 2 * c.freedom) for c in centres])
+    shares = _best_shares(errors, sample.tuning_weight[asked], optimisms)
 
     kept = _worth_keeping(centres, shares, n)
     shares = shares[kept] / shares[kept].sum()
+    reaches = [_reach(centres[k], estimates[k], space) for k in kept]
     searches = sum(centres[k].searches for k in kept)
-    scales = [
-        1 / (searches * (_FAR * np.max(estimates[k].distance) + 1e-30))
-        if centres[k].searches
-        else 0
-        for k in kept
-    ]
-    blend = Blend(
-        tuple(centres[k] for k in kept), tuple(shares.tolist()), tuple(map(float, scales))
-    )
-    if n > _BLENDING_ROWS:
-        held_out = blend.held_out(space.known, everyone, context.threads).values
-    else:
-        held_out = blend.combine([estimates[k] for k in kept]).values
+    scales = tuple(1 / (searches * far) if far else 0.0 for far, _ in reaches)
+    blend = Blend(tuple(centres[k] for k in kept), tuple(shares.tolist()), scales)
+    held_out = blend.combine([estimates[k] for k in kept]).values
+    if n > len(asked):
+        rest = blend.held_out(
+            space.known, space.held_out, np.arange(len(asked), n), context.threads
+        )
+        held_out = np.vstack([held_out, rest.values])
     errors = log_errors(sample, trend, held_out, context)
-    scale = trend.additive.fit(errors, weight, space.scale.variances, updates=2)
-    return Centring(blend, held_out, scale, float((shares * optimisms[kept]).sum()))
+    scale = trend.fitter.tune(errors, space.scale.variances, updates=2)
+    far_share = max(share for _, share in reaches)
+    return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
+
+
+def _reach(centre: Centre, held_out: Estimate, space: Space) -> tuple[float, float]:
+    """The squared distance at which a query is far, and that distance over the rows' spread."""
+    if not isinstance(centre, LocalCentre):
+        return 0.0, 0.0
+    points = centre.scaled(space.known.points.of(slice(_BLENDING_ROWS), centre.coordinates))
+    spread = float(points.var(axis=0).sum()) + 1e-30
+    # A few strays must not stretch it. Where rows are tied, the gaps between their points count.
+    distances = np.sort(held_out.distance)
+    usual = distances[max(len(distances) - 3 - len(distances) // 100, len(distances) // 2)]
+    gaps = spread * len(np.unique(space.known.points.of_row[:_BLENDING_ROWS])) ** (
+        -2 / points.shape[1]
+    )
+    far = max(FAR * float(usual), _LEAST_REACH**2 * spread, 0.0 if usual else FAR * gaps)
+    return far, (far / spread) ** 0.5
 
 
 def _candidates(
-    sample: Sample, trend: Trend, space: Space, asked: HeldOut, context: Context
+    sample: Sample, trend: Trend, space: Space, asked: Indices, context: Context
 ) -> list[tuple[Centre, Estimate]]:
     """Each trained centre, with its held-out estimates."""
     recipe = context.recipe
 
     def tried(centre: Centre) -> tuple[Centre, Estimate]:
-        return centre, centre.held_out(space.known, asked, context.threads)
+        return centre, centre.held_out(space.known, space.held_out, asked, context.threads)
 
     def error(candidate: tuple[Centre, Estimate]) -> float:
-        return float(np.abs(trend.targets[asked.rows] - candidate[1].values).mean())
+        return float(np.abs(trend.targets[asked] - candidate[1].values).mean())
 
     additive = tried(TrendCentre())
     if not (sample.can_hold_out and trend.additive.profiles):
         return [additive]
-    line = local.first_line(space.coordinates, sample.size, recipe)
+    line = local.first_line(space.coordinates, sample, recipe)
     line = local.train(line, sample, space, local.STEPS, context)
     linear = tried(line)
     # Where a local line adds nothing to the trend, the costlier fits need little training.

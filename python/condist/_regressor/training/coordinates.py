@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._additive.curves import Curve
 from ..._additive.profiles import Profile, encoded
+from ..._additive.screening import most_telling
 from ..._base.checks import Flags, Floats, Indices
 
 # Weaker columns than fit in this many coordinates act through the additive trend alone.
@@ -75,15 +76,16 @@ def choose_coordinates(
     profiles: Sequence[Profile],
     effects: Sequence[Floats],
     strengths: Floats,
-    rows: int,
+    x: Floats,
     rng: np.random.Generator,
 ) -> Coordinates:
     """The coordinates of the strongest columns, as many as a local method can use."""
     chosen: list[tuple[Profile, Floats, Floats]] = []
     described: list[tuple[int, bool, float]] = []
-    for index in np.argsort(-strengths.round(9), kind="stable"):
+    columns = [profile.knots.column for profile in profiles]
+    for index in most_telling(x[:500, columns], strengths) if columns else ():
         profile, effect = profiles[index], effects[index]
-        blocks = _blocks(profile, effect, rows, rng)
+        blocks = _blocks(profile, effect, len(x), rng)
         if len(described) + sum(values.shape[1] for values, _ in blocks) > _MAX_COORDINATES:
             continue
         for block, (values, has_slope) in enumerate(blocks):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._base.checks import Floats
+from ..._base.checks import Floats, Indices
 
 # Short memories, since a run has only tens of steps.
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
@@ -48,3 +48,11 @@ def mean_logs(group: np.ndarray, scales: Floats) -> Floats:
 
 def batch_size(rows: int) -> int:
     return int(np.clip(2 * math.sqrt(rows), 32, 256))
+
+
+def weighted_order(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """`count` rows to train on, and their importances. Heavy rows come up more often."""
+    times = np.ceil(weight / (2 * weight[weight > 0].mean())).astype(np.intp)
+    rows = np.repeat(np.arange(len(weight)), times)
+    order = np.concatenate([rng.permutation(rows) for _ in range(count // len(rows) + 1)])[:count]
+    return order, weight[order] / times[order]

@@ -10,7 +10,7 @@ from ..._base.native import core
 from ..model.centres import MAX_SHEARED, LocalCentre
 from .context import Context, Recipe
 from .coordinates import Coordinates
-from .descent import batch_size, compact, descend, mean_logs
+from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .sample import Sample
 from .trend import Space
 
@@ -18,14 +18,14 @@ STEPS = 70
 _MAX_CURVED = 8
 
 
-def first_line(coordinates: Coordinates, rows: int, recipe: Recipe) -> LocalCentre:
+def first_line(coordinates: Coordinates, sample: Sample, recipe: Recipe) -> LocalCentre:
     """An untrained local line, whose metric favours the columns that the trend found."""
     count = coordinates.count
     strength = coordinates.strength[:count]
     scales = (strength / (strength.mean() + 1e-300) + 0.1) ** 0.35
     order = np.argsort(~coordinates.has_slope[:count], kind="stable")
     linear = int(coordinates.has_slope[:count].sum())
-    neighbours = int(np.clip(2 * math.sqrt(rows), 70, 200))
+    neighbours = int(np.clip(2 * math.sqrt(sample.size), 70, 200) * (1 + sample.plan.has_blocks))
     used, ridge = order + count * recipe.column_warp, np.full(linear, 3.0)
     return LocalCentre(
         used, linear, 0, neighbours, recipe.trend, False, scales[order], 3.0, 0.02, ridge
@@ -119,11 +119,12 @@ def train(
 ) -> LocalCentre:
     """Learn a centre's metric and ridges on the logarithm of its held-out absolute error."""
     p, n, threads = _Parameters(start, space.coordinates.group), sample.size, context.threads
-    known, weight, leaving = space.known, sample.weight[sample.training], sample.leaving
-    values = (known.targets - start.base(known))[sample.training]
-    points = known.points.weighted(start.coordinates, weight, values)
+    known, held_out, weight = space.known, space.held_out, sample.tuning_weight
+    points = start.held_out_points(known, held_out, n)
+    values = known.targets[:n] - start.base(held_out)[np.arange(n), held_out.version[:n]]
     batch = batch_size(n)
-    order = np.concatenate([context.rng.permutation(n) for _ in range(steps * batch // n + 1)])
+    order, importances = weighted_order(weight, steps * batch, context.rng)
+    queries = known.points.of(order, start.coordinates)
     # Neighbours change slowly, and on a large table a new tree costs more than many steps.
     refresh = int(np.clip(len(points.weight) // 700, 1, 8))
     index, error = points.index(start.matrix, threads), float(np.abs(values).mean()) + 1e-9
@@ -133,11 +134,16 @@ def train(
         centre = p.centre(vector)
         if step and step % refresh == 0:
             index = points.index(centre.matrix, threads)
-        rows = order[step * batch : (step + 1) * batch]
-        point, importance = points.of_row[rows], weight[rows]
-        own = core.OwnRows(row=point, weight=leaving[rows], values=values[rows])
+        chosen = slice(step * batch, (step + 1) * batch)
+        rows, importance = order[chosen], importances[chosen]
         by = centre.native.gradient(
-            index, points.points[point], own, importance, 0.3 * error, threads
+            index,
+            queries[chosen],
+            held_out.native(rows),
+            values[rows],
+            importance,
+            0.3 * error,
+            threads,
         )
         total = importance.sum()
         error = max(error + (0.3 if step else 1.0) * (by.loss / total - error), 1e-9)
@@ -148,6 +154,8 @@ def train(
     caution = float(np.clip(4 * noise, 0.2, 1.5))
     rates = p.fill(0.25, 0.04, 0.25, 0.375, 0.25)
     # A prior, which fades as the rows outweigh it.
-    pull = p.fill(2.0, 50.0 / caution, 0.5, 0.5, 1.0) * caution / n
-    limits = p.fill(-9, -3, (-9, -16), -12, -8), p.fill(6, 3, (4.5, 5), 12, 8)
+    pull = p.fill(2.0, 50.0 / caution, 0.5, 0.5, 1.0) * caution / sample.units
+    # Rows of other blocks are never a query's twins, however near.
+    sharpest = (1.4, -12) if sample.plan.has_blocks and not start.kriging else (4.5, 5)
+    limits = p.fill(-9, -3, (-9, -16), -12, -8), p.fill(6, 3, sharpest, 12, 8)
     return p.centre(descend(gradient, p.origin(), rates, pull, limits, steps, context.tick))

@@ -1,16 +1,23 @@
 """The rows that train, in a random order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..._base.checks import Floats, Indices
+import numpy as np
+
+from ..._base.checks import Flags, Floats
 from ..._holdout import Plan
 from ..._input.table import Table
+from ..model.law import StoredRows
 from .context import Context
 
+#: How many rows are held out to train and calibrate a shape.
+HELD_OUT_ROWS = 4000
 # Rows beyond these only serve as neighbours for the centre, which bounds the cost of a fit.
 _TRAINING_ROWS = 150_000
 # With fewer rows nothing can be held out, and the law is the response's own.
 _LEAST_ROWS = 5
+# With fewer independent units, a fifth of them is too few to calibrate on and too many to spare.
+_UNITS_FOR_A_RESERVE = 600
 
 
 @dataclass(frozen=True)
@@ -18,38 +25,62 @@ class Sample:
     """A table's rows, shuffled. The first `size` of them train everything.
 
     Attributes:
-        order: The table's row that each is.
-        weight: In units of what leaves with a held-out row, on average.
-        plan: For the rows that train.
+        rows: Their weights sum to the number of equal rows that would be as informative.
+        plan: In the same order.
+        reserved: The training rows that tune nothing, so that they can calibrate.
     """
 
     table: Table
-    order: Indices
-    x: Floats
-    y: Floats
-    weight: Floats
+    rows: StoredRows
     plan: Plan
+    reserved: Flags
 
     @property
     def size(self) -> int:
-        return len(self.plan.leaving)
+        return len(self.reserved)
 
     @property
     def training(self) -> slice:
         return slice(self.size)
 
     @property
-    def can_hold_out(self) -> bool:
-        return self.size >= _LEAST_ROWS
+    def weight(self) -> Floats:
+        """Of the training rows."""
+        return self.rows.weight[self.training]
 
     @property
-    def leaving(self) -> Floats:
-        """The weight that leaves with each training row."""
-        return self.weight[self.training] * self.plan.leaving
+    def tuning_weight(self) -> Floats:
+        return np.where(self.reserved, 0.0, self.weight)
+
+    @property
+    def can_hold_out(self) -> bool:
+        return self.size >= _LEAST_ROWS and bool(np.ptp(self.plan.block[self.training]))
+
+    @property
+    def units(self) -> float:
+        """How many equal and independent blocks the training rows are worth."""
+        weight = self.weight
+        if not self.plan.has_blocks:
+            return float(weight.sum())
+        return float(
+            weight.sum() ** 2 / (np.bincount(self.plan.block[self.training], weight) ** 2).sum()
+        )
+
+    def under(self, plan: Plan) -> "Sample":
+        """The same rows with another plan, and a reserve if they can spare one."""
+        sample = replace(self, plan=plan, reserved=np.zeros(self.size, bool))
+        if sample.units < _UNITS_FOR_A_RESERVE and plan.kind != "clusters":
+            return sample
+        if plan.has_blocks:
+            return replace(sample, reserved=plan.block[self.training] % 5 == 4)
+        place = np.arange(self.size)
+        return replace(sample, reserved=(place % 5 == 4) & (place < HELD_OUT_ROWS))
 
 
 def shuffled(table: Table, plan: Plan, context: Context) -> Sample:
     order = context.rng.permutation(len(table.x))
-    weight = (table.weight / (table.weight * plan.leaving).mean()).clip(1e-12, 1e12)
-    training = plan.select(order[:_TRAINING_ROWS])
-    return Sample(table, order, table.x[order], table.y[order], weight[order], training)
+    weight = table.weight / table.weight.max()
+    weight = (weight * (weight.sum() / (weight**2 * plan.leaving).sum())).clip(1e-12, 1e12)
+    rows = StoredRows(table.x[order], table.y[order], weight[order], order.astype(np.int32))
+    none = np.zeros(min(len(order), _TRAINING_ROWS), bool)
+    return Sample(table, rows, plan, none).under(plan.select(order))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._additive.screening import ranked
 from ..._base.checks import Floats
 from ..._base.native import core
 from ..model.centres import LocalCentre
@@ -13,12 +14,13 @@ from ..model.shape import Shape
 from ..model.transform import response_centres
 from .centre import Centring
 from .context import Context
-from .descent import batch_size, compact, descend, mean_logs
+from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .folds import Fold, Law
 from .sample import Sample
 from .trend import Space, Trend
 
 STEPS = 80
+_WINDOWS = 200
 
 
 def first_law(
@@ -35,7 +37,7 @@ def first_law(
     trainable = sample.can_hold_out and any(t.spread for t in trend.transforms)
     shape = Shape(
         coordinates=np.arange(count) + count * context.recipe.column_warp,
-        neighbours=int(np.clip(5 * sample.size**0.55, 160, 500)),
+        neighbours=int(np.clip(5 * sample.size**0.55 * (1 + sample.plan.has_blocks), 160, 500)),
         scales=np.append(2 * scales / np.linalg.norm(scales), derived),
         decay=2.0,
         spike=0.02,
@@ -44,11 +46,12 @@ def first_law(
         scaling=np.full(q, 0.5 * trainable),
         smoothness=6.0,
         tail_rows=1.5,
+        twin_rows=np.inf,
     )
 
     # Where the centre is far finer than the response's grid, its errors are the whole law.
     transforms, least_shift = [], []
-    centres, y = response_centres(centre.held_out, trend.transforms), sample.y[sample.training]
+    centres, y = response_centres(centre.held_out, trend.transforms), sample.rows.y[sample.training]
     for t, found, given in zip(trend.transforms, centres.T, y.T, strict=True):
         error = np.abs(t.backward(found) - given).mean()
         fine = trainable and not t.axis.whole and error < t.least_width / 4
@@ -57,7 +60,7 @@ def first_law(
     return Law(shape, tuple(transforms), tuple(least_shift), trainable)
 
 
-def train(law: Law, space: Space, folds: Sequence[Fold], context: Context) -> Law:
+def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context: Context) -> Law:
     """Learn the metric and the adjustments on the logarithm of the held-out CRPS."""
     start, group, rng = law.shape, space.coordinates.group, context.rng
     derived = len(start.scales) - len(start.coordinates)
@@ -67,6 +70,8 @@ def train(law: Law, space: Space, folds: Sequence[Fold], context: Context) -> La
     lenders = len(folds[0].donors.weight)
     refresh = int(np.clip(lenders // (700 * len(folds)), 1, 8))
     batch, level = batch_size(lenders), 0.0
+    weights = [sample.tuning_weight[fold.queries.row] for fold in folds]
+    orders = [weighted_order(w, batch * (STEPS // len(folds) + 1), rng) for w in weights]
 
     def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: ArrayLike) -> Floats:
         """The trained vector's layout. The adjustments are the shift, stretch and scaling."""
@@ -87,12 +92,12 @@ def train(law: Law, space: Space, folds: Sequence[Fold], context: Context) -> La
         if visit % refresh == 0:
             donors[f] = folds[f].donors.native(shape, law.transforms, context.threads)
         asked = folds[f].queries
-        rows = rng.permutation(len(asked.weight))[:batch]
+        rows, importance = (part[visit * batch :][:batch] for part in orders[f])
         size = len(rows), derived - q
         directions = np.ones(size) if size[1] == 1 else rng.normal(size=size)
-        positions, importance = asked.positions.select(rows).native(), asked.weight[rows]
+        positions = asked.positions.select(rows).native()
         by = donors[f].gradient(
-            shape.native,
+            shape.native(),
             positions,
             asked.transformed[rows],
             directions,
@@ -112,8 +117,33 @@ def train(law: Law, space: Space, folds: Sequence[Fold], context: Context) -> La
     origin = pack(
         mean_logs(group, start.scales), *kernel, start.shift, start.stretch, start.scaling
     )
-    pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / sum(len(fold.queries.weight) for fold in folds)
-    limits = pack(-9, -4, -12, law.least_shift, -1, 0), pack(6, 4.5, 5, 1, 1, 1.5)
+    pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / min(sample.units * 8, sum(map(np.sum, weights)))
+    limits = (
+        pack(-9, -4, -12, law.least_shift, -1, 0),
+        pack(6, *((1.4, -12) if sample.plan.has_blocks else (4.5, 5)), 1, 1, 1.5),
+    )
     rates = pack(0.25 * context.recipe.shape_metric, 0.25, 0.25, 0.1, 0.02, 0.08)
     trained = descend(gradient, origin, rates, pull, limits, STEPS, context.tick)
     return replace(law, shape=unpack(trained))
+
+
+def with_correlation(
+    law: Law,
+    sample: Sample,
+    trend: Trend,
+    centre: Centring,
+    folds: Sequence[Fold],
+    context: Context,
+) -> Law:
+    """Measures how much the donors that a window takes from one block repeat each other."""
+    from scipy.sparse import csr_array
+
+    if not sample.plan.has_blocks:
+        return law
+    donors, points = folds[0].donors, folds[0].queries.positions.points[:_WINDOWS]
+    native = donors.native(law.shape, law.transforms, context.threads)
+    found, weights = native.weights(law.shape.native(), points, context.threads)
+    entries = weights.ravel(), found.ravel(), np.arange(len(found) + 1) * found.shape[1]
+    windows = csr_array(entries, shape=(len(found), len(donors.row)))
+    errors = ranked((trend.targets - centre.held_out)[donors.row])
+    return replace(law, correlation=donors.plan.with_correlation(windows, errors).correlation)

@@ -7,12 +7,14 @@ import numpy as np
 from ..._additive.model import Additive, AdditiveFit
 from ..._additive.profiles import profiles
 from ..._additive.screening import knots_per_column
-from ..._base.checks import Floats
+from ..._base.checks import Flags, Floats
+from ..._base.native import core
 from ..._input.response import gap
-from ..model.centres import Known
+from ..model.centres import HeldOut, Known
 from ..model.features import FeatureMap
 from ..model.points import DistinctPoints
 from ..model.transform import Transform, response_centres, targets
+from .additive import CrossFit, CrossFitter
 from .context import Context
 from .coordinates import Coordinates, choose_coordinates
 from .sample import Sample
@@ -23,10 +25,18 @@ from .transforms import candidates
 class Trend:
     """The additive model of `targets`, which are those of the training rows."""
 
-    additive: Additive
+    fitter: CrossFitter
     transforms: tuple[Transform, ...]
     targets: Floats
-    fit: AdditiveFit
+    cross_fit: CrossFit
+
+    @property
+    def additive(self) -> Additive:
+        return self.fitter.additive
+
+    @property
+    def fit(self) -> AdditiveFit:
+        return self.cross_fit.fit
 
     def feature_map(self, coordinates: Coordinates, scale: AdditiveFit) -> FeatureMap:
         d, c = 2 * coordinates.count, self.targets.shape[1]
@@ -47,61 +57,68 @@ class Space:
     coordinates: Coordinates
     scale: AdditiveFit
     known: Known
+    held_out: HeldOut
 
 
 def fit_trend(sample: Sample, context: Context) -> Trend:
     """Choose each response's transform by the additive model's error in the response's units."""
-    table, y, weight = sample.table, sample.y[sample.training], sample.weight[sample.training]
-    most = int(np.clip(1.5 * sample.size**0.4, 4, 48))
-    knots = knots_per_column(sample.x, sample.y, table.layout.is_category, most)
-    described = profiles(sample.x, table.layout, knots)
-    additive = Additive(described, sample.x[sample.training], context.threads)
+    table, rows, weight = sample.table, sample.rows, sample.tuning_weight
+    y, tuning = rows.y[sample.training], np.flatnonzero(weight)[:5000]
+    knots = knots_per_column(rows.x[tuning], y[tuning], table.layout.is_category, sample.size)
+    described = profiles(rows.x, table.layout, knots * ~_names_blocks(sample))
+    fitter = CrossFitter(Additive(described, rows.x[sample.training], context.threads), sample)
 
     options = [candidates(table.y[:, j], table.weight, a) for j, a in enumerate(table.axes)]
     if not context.recipe.response_warp:
         options = [found[:1] for found in options]
     tried = [option.targets(y[:, j]) for j, found in enumerate(options) for option in found]
-    every = np.column_stack(tried)
-    trial = additive.fit(every, weight, updates=3)
-    guesses = iter(np.split(trial.left_out(every), np.cumsum([t.shape[1] for t in tried]), 1))
-    transforms = []
+    trial = fitter.tune(np.column_stack(tried), None, updates=3)
+    guesses = iter(np.split(trial.held_out, np.cumsum([t.shape[1] for t in tried]), 1))
+    transforms, chosen = [], []
     for column, found in zip(y.T, options, strict=True):
-        misses = [np.abs(option.backward(next(guesses)[:, 0]) - column) for option in found]
+        guessed = [next(guesses)[:, 0] for _ in found]
+        misses = [
+            np.abs(t.backward(guess) - column) for t, guess in zip(found, guessed, strict=True)
+        ]
         errors = (np.minimum(misses, 10 * found[0].spread) * weight).sum(axis=1)
         errors[0] *= 0.995
         transforms.append(found[np.argmin(errors)])
+        chosen.append(guessed[np.argmin(errors)])
     wanted = targets(transforms, y)
-    fit = additive.fit(wanted, weight, trial.variances, updates=3)
-    return Trend(additive, tuple(transforms), wanted, fit)
+    cross_fit = fitter.tune(wanted, trial.fit.variances, 3, wanted[:, 0] - chosen[0])
+    return Trend(fitter, tuple(transforms), wanted, cross_fit)
+
+
+def _names_blocks(sample: Sample) -> Flags:
+    """The categories whose levels mostly lie in one block, and so say nothing of a new block."""
+    found = sample.table.layout.is_category & sample.plan.has_blocks
+    for j in np.flatnonzero(found):
+        level = sample.rows.x[:, j].astype(np.intp)
+        pairs = core.group_rows(np.column_stack([level, sample.plan.block]))[1]
+        found[j] = (np.bincount(level[pairs]) == 1)[level].mean() > 0.5
+    return found
 
 
 def log_errors(sample: Sample, trend: Trend, centres: Floats, context: Context) -> Floats:
     """What the scale is fitted to: the logarithm of each response's absolute error."""
-    columns = []
+    columns, y = [], sample.rows.y[sample.training]
     for j, centre in enumerate(response_centres(centres, trend.transforms).T):
         transform = trend.transforms[j]
-        miss = np.abs(
-            gap(transform.forward(sample.y[sample.training, j]), centre, transform.period)
-        )
+        miss = np.abs(gap(transform.forward(y[:, j]), centre, transform.period))
         columns.append(np.log(miss + 0.3 * np.minimum(miss, 5).mean() + 1e-12))
     return np.column_stack(columns) * context.recipe.scale
 
 
 def choose_space(sample: Sample, trend: Trend, context: Context) -> Space:
-    additive, fit = trend.additive, trend.fit
-    errors = log_errors(sample, trend, fit.left_out(trend.targets), context)
-    scale = additive.fit(errors, sample.weight[sample.training], updates=2)
+    additive, fit, rows = trend.additive, trend.fit, sample.rows
+    errors = log_errors(sample, trend, trend.cross_fit.held_out, context)
+    scale = trend.fitter.tune(errors, None, updates=2).fit
     noise = ((trend.targets - fit.fitted) ** 2).mean()
     strengths = additive.strengths(fit) + noise * additive.strengths(scale)
     coordinates = choose_coordinates(
-        additive.profiles, fit.effects, strengths, sample.size, context.rng
+        additive.profiles, fit.effects, strengths, rows.x[sample.training], context.rng
     )
-    features = trend.feature_map(coordinates, scale)(sample.x, context.threads)
-    known = Known(
-        DistinctPoints(features.coordinates),
-        sample.weight,
-        targets(trend.transforms, sample.y),
-        features.trend.copy(),
-        features.level_part.copy(),
-    )
-    return Space(coordinates, scale, known.with_trend(fit))
+    features = trend.feature_map(coordinates, scale)(rows.x, context.threads)
+    points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
+    known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
+    return Space(coordinates, scale, known, trend.cross_fit.for_centres(known, sample.plan))

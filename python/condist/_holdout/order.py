@@ -1,0 +1,186 @@
+"""What the order of the rows says about their dependence.
+
+An order that merely sorts the rows by some of their columns says nothing that the columns do not.
+So the sort keys are found first, and only what they leave unexplained counts.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._additive.model import Additive
+from .._additive.profiles import profiles
+from .._additive.screening import knots_per_column, ranked
+from .._base.checks import Flags, Floats, Indices
+from .._base.native import core
+from .._input.table import Table
+from .plan import Plan
+
+# With a run on each side as a buffer, a tenth of the rows leave with a query.
+_RUNS = 30
+_LEAST_ROWS = 20
+_PAIRS = 3000
+_PILOT_ROWS = 5000
+# The least excess of closer over farther pairs. Large tables show smaller ones, which do no harm.
+_LEAST_CLOSENESS = 0.1
+# A column that changes only a few times, among at least this many values, marks sites or years.
+_LEAST_SEGMENTS = 5
+
+
+class _Keys(NamedTuple):
+    """The columns that the rows are sorted by, and which consecutive rows are tied in them all."""
+
+    columns: list[int]
+    tied: Flags
+
+
+def plan_from_order(table: Table, rows: Plan, threads: int) -> Plan | None:
+    """Runs of consecutive rows, if such rows resemble each other."""
+    given, d = table.layout.distinct_row, table.x.shape[1]
+    given = given[given >= 0]
+    first = np.empty(len(table.x), np.intp)
+    first[given[::-1]] = np.arange(len(given))[::-1]
+    # A row's copies are not neighbours of anything, so that they equal its weight.
+    order = given[np.sort(first)]
+    if len(order) < _LEAST_ROWS or not np.ptp(table.y, axis=0).any():
+        return None
+    # Where a common row first appears is no clue to where its coincidences do.
+    single = order[table.weight[order] * rows.leaving[order] > 0.5 * table.weight[order]]
+    if len(single) < _LEAST_ROWS:
+        return None
+    cells = _Cells(table, single)
+    keys = _sort_keys(cells)
+    if any(j >= d for j in keys.columns):
+        return None
+
+    # A category that the rows are sorted by has effects of its own, and its series run in parallel.
+    levels = [j for j in keys.columns if table.layout.is_category[j]]
+    series = core.group_rows(table.x[order][:, levels])[0] if levels else np.zeros_like(order)
+    if len(order) < _LEAST_ROWS * (series.max() + 1):
+        return None
+    if (alike := _closest_column(cells, keys)) is not None:
+        name = "the response" if alike >= d else f"column {table.layout.schema.label(alike)!r}"
+        reason = f"Consecutive rows resemble each other, most of all in {name}."
+        among_rows = False
+    elif keys.columns and _errors_persist(table, single, threads):
+        name = table.layout.schema.label(keys.columns[0])
+        reason = f"The rows are sorted by column {name!r}, and consecutive ones share their errors."
+        # On a circle, a later row comes back among the earlier ones without sharing anything.
+        among_rows = not table.layout.periods[keys.columns].any()
+    else:
+        return None
+    block = np.empty_like(order)
+    block[order], buffer = _runs(_Cells(table, order), series)
+    return replace(rows.in_blocks("runs", reason, block), buffer=buffer, among_rows=among_rows)
+
+
+class _Cells:
+    """Some rows of a table, in an order, with the responses as further columns."""
+
+    def __init__(self, table: Table, order: Indices) -> None:
+        self.table, self.order = table, order
+        self.is_category = np.append(table.layout.is_category, np.zeros(table.y.shape[1], bool))
+
+    def rows(self, positions: Indices | slice) -> Floats:
+        return np.hstack([part[self.order[positions]] for part in (self.table.x, self.table.y)])
+
+    def column(self, j: int) -> Floats:
+        d = self.table.x.shape[1]
+        return self.table.x[self.order, j] if j < d else self.table.y[self.order, j - d]
+
+    def gaps(self, first: Indices, second: Indices) -> Floats:
+        a, b = self.rows(first), self.rows(second)
+        gaps = np.where(self.is_category, a != b, np.abs(a - b))
+        return np.where(np.isnan(gaps), np.where(np.isnan(a) == np.isnan(b), 0.0, np.inf), gaps)
+
+
+def _sort_keys(cells: _Cells) -> _Keys:
+    keys, d = _Keys([], np.ones(len(cells.order) - 1, bool)), cells.table.x.shape[1]
+    while keys.tied.sum() >= _LEAST_ROWS // 2:
+        # A glance at a few pairs rules out nearly every column of an unsorted table.
+        some = np.flatnonzero(keys.tied)[:200]
+        steps = cells.rows(some + 1) - cells.rows(some)
+        turns = (steps > 0).any(axis=0) & (steps < 0).any(axis=0)
+        jumbled = np.where(cells.is_category, (steps != 0).mean(axis=0) > 0.5, turns)
+        moves = {j: _sorted_moves(cells, j, keys.tied) for j in np.flatnonzero(~jumbled).tolist()}
+        if not (found := [j for j, moved in moves.items() if moved.any()]):
+            break
+        key = min(found, key=lambda j: (j >= d, moves[j].sum()))
+        keys = _Keys([*keys.columns, key], keys.tied & ~moves[key])
+    return keys
+
+
+def _sorted_moves(cells: _Cells, j: int, tied: Flags) -> Flags:
+    """The tied pairs that column j tells apart, or none if it is not sorted within the ties."""
+    column = cells.column(j)
+    step, blank = np.diff(column), np.isnan(column)
+    up, down = tied & (step > 0), tied & (step < 0)
+    moved = up | down | (tied & (blank[1:] != blank[:-1]))
+    # Levels have no order, so it is enough that each one's rows are together.
+    stretch = np.append(0, np.cumsum(~tied))
+    if not cells.is_category[j] and up.any() and down.any():
+        return np.zeros_like(moved)
+    together = len(core.group_rows(np.column_stack([stretch, column]))[1])
+    return moved & (together == stretch[-1] + 1 + moved.sum())
+
+
+def _closest_column(cells: _Cells, keys: _Keys) -> int | None:
+    """A column in which a row is closer to the next than to another row with the same keys."""
+    rng, pairs = np.random.default_rng(0), np.flatnonzero(keys.tied)
+    starts = np.flatnonzero(np.concatenate([[True], ~keys.tied, [True]]))
+    pairs = pairs[:: 1 + len(pairs) // min(_PAIRS, 2_000_000 // len(cells.is_category) + 100)]
+    stretch = np.searchsorted(starts, pairs, "right")
+    others = rng.integers(starts[stretch - 1], starts[stretch] - 1)
+    following, other = cells.gaps(pairs, pairs + 1), cells.gaps(pairs, others + (others >= pairs))
+    closer, farther = (following < other).sum(axis=0), (following > other).sum(axis=0)
+    lead, contests = closer - farther, np.maximum(closer + farther, 1)
+    evidence = np.where(lead > _LEAST_CLOSENESS * contests, lead / np.sqrt(contests), 0.0)
+    # The greatest of many columns' scores is high by chance.
+    return (
+        int(evidence.argmax()) if evidence.max() > math.sqrt(16 + 2 * math.log(len(lead))) else None
+    )
+
+
+def _errors_persist(table: Table, order: Indices, threads: int) -> bool:
+    """Whether an additive model's errors wander from row to row.
+
+    Second differences ignore what the model smoothly misses. Those of independent noise are as
+    large over one step as over three, and those of wandering noise are smaller.
+    """
+    rows = order[max(len(order) - _PILOT_ROWS, 0) // 2 :][:_PILOT_ROWS]
+    x, y = table.x[rows], table.y[rows]
+    ranks = ranked(y)
+    knots = knots_per_column(x, y, table.layout.is_category)
+    additive = Additive(profiles(x, table.layout, knots), x, threads)
+    errors = ranks - additive.fit(ranks, additive.weighted(np.ones(len(x))), updates=2).fitted
+    if errors.var() < 0.01:
+        return False
+    near, far = (
+        np.abs(2 * errors[3:-3] - np.roll(errors, lag, 0)[3:-3] - np.roll(errors, -lag, 0)[3:-3])
+        for lag in (1, 3)
+    )
+    gain = (far - near).sum(axis=1)
+    return bool(gain.mean() > max(0.05 * near.mean(), 4 * gain.std() / math.sqrt(len(gain))))
+
+
+def _runs(cells: _Cells, series: Indices) -> tuple[Indices, int]:
+    """Each row's run within its series, and how many runs on each side are its buffer."""
+    n, sizes = len(series), np.bincount(series)
+    place = np.empty(n)
+    place[np.argsort(series, kind="stable")] = np.arange(n) - np.repeat(
+        sizes.cumsum() - sizes, sizes
+    )
+    count = min(_RUNS, max(n // 4, 10))
+    run = ((place + 0.5) * count / sizes[series]).astype(np.intp)
+    if len(sizes) == 1:
+        # A site or a year that outlasts the buffer is never cut.
+        for j in range(cells.table.x.shape[1]):
+            column = np.nan_to_num(cells.column(j))
+            segment = np.append(0, np.cumsum(np.diff(column) != 0))
+            if segment[-1] < _RUNS and len(np.unique(column)) >= _LEAST_SEGMENTS:
+                lengths = np.bincount(segment)
+                if lengths.max() < 0.4 * n:
+                    return segment, 0
+    return run, 1
