@@ -185,7 +185,9 @@ class Additive:
                     total - 1 - freedom.sum(), total / 4
                 )
                 # With many groups per row, some would fit the noise, so each must show more.
-                doubt = 1 + min(2 * max(self.groups / total - 0.15, 0), 1.5)
+                doubt = 1 + min(
+                    3 * max(self.groups / total - 0.15, 0), 1.5 * np.log(self.groups + 1)
+                )
                 variances = squares / (
                     np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt * inflation
                 )
@@ -207,16 +209,22 @@ class Additive:
         there are blocks. One that varies within them, such as an hour's, loses little.
         """
         weight, total = rows.weight, rows.weight.sum()
-        scores = np.zeros((len(weight), _SCORED_BLOCKS))
-        scores[np.arange(len(weight)), block % _SCORED_BLOCKS] = weight * errors
-        means = rows.sums / total
-        sums = self.to_terms @ self.design.project(scores) - np.outer(means, scores.sum(axis=0))
-        # What all blocks agree on is signal.
-        shares = np.bincount(block % _SCORED_BLOCKS, weight, _SCORED_BLOCKS) / total
-        scatter = ((sums - np.outer(sums.sum(axis=1), shares)) ** 2).sum(axis=1)
-        expected = (
-            (rows.products.diagonal() - total * means**2) * (weight * errors**2).sum() / total
-        )
+        means, block = rows.sums / total, block % _SCORED_BLOCKS
+
+        def by_block(values: Floats) -> Floats:
+            spread = np.zeros((len(weight), _SCORED_BLOCKS))
+            spread[np.arange(len(weight)), block] = values
+            return self.to_terms @ self.design.project(spread) - np.outer(means, spread.sum(axis=0))
+
+        squares = np.maximum(rows.products.diagonal() - total * means**2, 1e-30)
+        sizes = np.bincount(block, weight, _SCORED_BLOCKS)
+        between = by_block(weight) ** 2 / np.maximum(sizes, 1e-300)
+        within = np.maximum(squares - between.sum(axis=1), 0)
+        # What the blocks agree on, each in proportion to how much it knows of a term, is signal.
+        knowledge = (between + np.outer(within, sizes / total)) / squares[:, None]
+        sums = by_block(weight * errors)
+        scatter = ((sums - knowledge * sums.sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
+        expected = squares * (weight * errors**2).sum() / total
         ones = [1.0] * len(self.codes)
         return np.maximum(
             self._per_group(scatter, ones) / (self._per_group(expected, ones) + 1e-30), 1

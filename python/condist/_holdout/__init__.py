@@ -10,6 +10,6 @@ __all__ = ["HoldOut", "Plan", "choose_plan"]
 def choose_plan(table: Table, threads: int) -> Plan:
     """From `groups` if they were given, and otherwise from what the rows' order shows."""
     if table.groups is not None:
-        return Plan.of_groups(table.groups)
+        return Plan.of_groups(table, table.groups)
     rows = Plan.of_rows(table)
     return plan_from_order(table, rows, threads) or rows

@@ -1,17 +1,22 @@
 """The plan that every stage of every estimator follows."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._additive.screening import ranked
 from .._base.checks import Flags, Floats, Indices
 from .._base.native import core
 from .._input.table import Layout, Table
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+#: A series is cut into this many runs. With one on each side, a tenth of the rows leave together.
+RUNS = 30
 
 
 @dataclass(frozen=True)
@@ -78,14 +83,17 @@ class Plan:
         return Plan("rows", reason, _each(len(weight)), leaving)
 
     @staticmethod
-    def of_groups(groups: Indices) -> "Plan":
-        leaving = np.ones(len(groups))
-        if groups.max() + 1 == len(groups):
-            return Plan(
-                "rows", "Each row was given a group of its own.", _each(len(groups)), leaving
-            )
+    def of_groups(table: Table, groups: Indices) -> "Plan":
+        leaving, count = np.ones(len(groups)), groups.max() + 1
+        if count == len(groups):
+            return Plan("rows", "Each row was given a group of its own.", _each(count), leaving)
         reason = "Groups were given, so queries are taken to come from new groups."
-        return Plan("groups", reason, groups.astype(np.int32), leaving, among_rows=False)
+        plan = Plan("groups", reason, groups.astype(np.int32), leaving, among_rows=False)
+        if (sequence := _drifting_sequence(table, groups)) is None:
+            return plan
+        reason += " They come in a sequence that drifts, so a group's neighbours leave with it."
+        block = np.argsort(sequence).astype(np.int32)[groups]
+        return replace(plan, reason=reason, block=block, buffer=int(max(count // RUNS, 1)))
 
     @property
     def has_blocks(self) -> bool:
@@ -136,6 +144,22 @@ class Plan:
         numbers = (np.cumsum(used) - 1)[self.block]
         blocks = np.where(layout.distinct_row >= 0, numbers[layout.distinct_row], -1)
         return HoldOut(self.kind, self.reason, int(used.sum()), self.correlation, blocks)
+
+
+def _drifting_sequence(table: Table, groups: Indices) -> Indices | None:
+    """The groups in the order given, if each one's rows are together and resemble the next's."""
+    given = groups[table.layout.distinct_row[table.layout.distinct_row >= 0]]
+    sequence = given[np.append(True, np.diff(given) != 0)]
+    if len(sequence) > groups.max() + 1:
+        return None
+    means = np.column_stack(
+        [np.bincount(groups, y) / np.bincount(groups) for y in ranked(table.y).T]
+    )
+    levels = ranked(means[sequence])
+    steps = np.diff(levels, axis=0)
+    is_sorted = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
+    persistence = (levels[1:] * levels[:-1]).mean(axis=0)[~is_sorted].max(initial=0)
+    return sequence if persistence > max(0.3, 3 / math.sqrt(len(sequence))) else None
 
 
 def _each(rows: int) -> NDArray[np.int32]:

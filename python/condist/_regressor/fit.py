@@ -12,27 +12,14 @@ from .._base.native import core
 from .._holdout import Plan
 from .._input.response import Axis
 from .._input.table import Layout
+from .model.gates import Gate
 from .model.law import FittedLaw, Located, SearchableLaw, StoredRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# A law with less than this share of a query is not worth its search.
-_LEAST_SHARE = 0.04
 # A new row among the others passes the end of a range by a small share of it at most.
 _BEYOND = 0.02
-
-
-@dataclass(frozen=True)
-class Gate:
-    """The far law's share: logistic in the log of the near law's distance to the rows."""
-
-    midpoint: float
-    steepness: float
-
-    def far_share(self, distance: Floats) -> Floats:
-        tilt = np.tanh(self.steepness / 2 * (np.log(distance + 1e-300) - self.midpoint))
-        return np.clip(0.5 + tilt / (2 - 4 * _LEAST_SHARE), 0, 1)
 
 
 class _Part(NamedTuple):
@@ -76,10 +63,6 @@ class RegressorFit:
     def axes(self) -> tuple[Axis, ...]:
         return tuple(transform.axis for transform in self.fitted_laws[0].parameters.transforms)
 
-    @cached_property
-    def _native_axes(self) -> list[core.Axis]:
-        return [axis.native() for axis in self.axes]
-
     def training_x(self) -> Floats:
         return self.rows.x[np.argsort(self.rows.order)]
 
@@ -102,7 +85,7 @@ class RegressorFit:
             source = first.source(located)
         else:
             source = _mixed(self._parts(x, located, threads), len(x))
-        return core.Laws(source, self._native_axes, core.Kernel.epanechnikov, cache_bytes)
+        return first.laws(source, cache_bytes)
 
     def _parts(self, x: Floats, located: Located, threads: int) -> list[_Part]:
         """`located` is under the first law."""
@@ -112,7 +95,7 @@ class RegressorFit:
         distance = (
             located.distance if located.starts is None else located.distance[located.starts[:-1]]
         )
-        share = self.gate.far_share(distance)
+        share = self.gate.far_share(x, distance)
         # A query with an unknown cell, or beyond a column's range, is not among the rows.
         if located.starts is not None:
             share[np.diff(located.starts) > 1] = 1

@@ -136,7 +136,7 @@ class LocalPolynomialCDF(_WindowEstimator):
             degrees = [check.degree(self.degree, 1)]
         if rule == "cv":
             return self._finish(
-                table, cross_validate(table, plan, degrees, self.kernel, False, threads)
+                table, plan, cross_validate(table, plan, degrees, self.kernel, False, threads)
             )
 
         def windows(degree: int) -> Windows:

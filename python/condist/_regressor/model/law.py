@@ -16,6 +16,7 @@ from .features import FeatureMap, Features
 from .points import DistinctPoints
 from .shape import Donors, Positions, Shape
 from .transform import Transform, targets
+from .twins import TwinFinder
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,10 @@ class SearchableLaw:
             features.log_scale,
         ).thinned(p.shape.most_ties)
         self._donors, self._donor_rows = donors.native(p.shape, p.transforms, threads), donors.row
+        self._twins = None
+        if p.shape.twin_rows < np.inf:
+            self._twins = TwinFinder(donors.positions, len(p.shape.coordinates))
+        self._axes = [transform.axis.native() for transform in p.transforms]
         self._shape = p.shape.native(plan.correlation)
 
     def _known(self, threads: int) -> tuple[Features, Known]:
@@ -99,6 +104,8 @@ class SearchableLaw:
         features = p.features(inside, threads)
         centres, variance, distance = self._centre(features, threads)
         positions = self._positions(features, centres)
+        if self._twins and not distance.all():
+            self._twins.move_onto_twins(positions)
         departure = Departure()
         if p.extrapolation:
             departure = p.extrapolation.departure(
@@ -106,16 +113,18 @@ class SearchableLaw:
             )
         return Located(starts, positions, variance, distance, departure)
 
-    def locate_held_out(self, stored: Indices, threads: int) -> Located:
-        """Some of the stored rows, each without its block."""
+    def locate_held_out(
+        self, stored: Indices, threads: int, held_out: HeldOut | None = None
+    ) -> Located:
+        """Some of the stored rows, each without its block. Training can say how the trend moves."""
         features, known = self._known(threads)
-        held_out = HeldOut.with_fixed_trend(known, self.plan)
         centres, variance, distance = self.parameters.blend.held_out(
-            known, held_out, stored, threads
+            known, held_out or HeldOut.with_fixed_trend(known, self.plan), stored, threads
         )
-        # The trend has seen the rows that trained it, so their centres are those from training.
-        trained = stored < len(self.law.centres)
-        centres[trained] = self.law.centres[stored[trained]]
+        if held_out is None:
+            # The trend has seen the rows that trained it, so their centres are those from training.
+            trained = stored < len(self.law.centres)
+            centres[trained] = self.law.centres[stored[trained]]
         positions = self._positions(Features(*(part[stored] for part in features)), centres)
         block = self.plan.block[stored].astype(np.intp)
         return Located(None, positions._replace(block=block), variance, distance, Departure())
@@ -131,6 +140,9 @@ class SearchableLaw:
         return self._donors.laws(
             self._shape, positions, found.variance, found.distance, *found.departure
         )
+
+    def laws(self, source: core.LawSource, cache_bytes: int) -> core.Laws:
+        return core.Laws(source, self._axes, core.Kernel.epanechnikov, cache_bytes)
 
     def weights(self, found: Located, threads: int) -> tuple[Indices, Floats]:
         """Per completion, its donors as distinct rows of the table, and their weights."""

@@ -46,13 +46,17 @@ class DistinctPoints:
         total = np.bincount(point, weight, count).astype(np.float64, copy=False)
         present = total > 0
         sums = np.column_stack([np.bincount(point, weight * v, count)[present] for v in values.T])
-        exclusions = plan and core.Exclusions(
-            point=np.where(weight > 0, np.cumsum(present)[point] - 1, -1),
-            block=plan.block[rows],
-            leaving=weight * plan.leaving[rows],
-            values=values,
-            point_weight=total[present],
-            buffer=plan.buffer,
+        exclusions = (
+            None
+            if plan is None
+            else core.Exclusions(
+                point=np.where(weight > 0, np.cumsum(present)[point] - 1, -1),
+                block=plan.block[rows],
+                leaving=weight * plan.leaving[rows],
+                values=values,
+                point_weight=total[present],
+                buffer=plan.buffer,
+            )
         )
         points = self._points[:, coordinates][present].astype(np.float64, order="C")
         return WeightedPoints(points, total[present], sums / total[present, None], exclusions)

@@ -12,31 +12,40 @@ from ..._holdout import Plan
 from ..._input.table import Table
 from ..fit import RegressorFit
 from . import local, shape
-from .clusters import find_clusters, fit_gate
+from .clusters import Clusters, find_clusters
 from .context import Context
+from .gate import fit_gate
 from .law import train_law
 from .sample import shuffled
 
 #: The most steps that a fit reports.
 TICKS = 2 * (3 * local.STEPS + shape.STEPS)
+_NO_GAIN = (
+    "Close rows resemble each other, but a law learned without them was no better on new ones."
+)
 
 
 def train(table: Table, plan: Plan, context: Context) -> RegressorFit:
     sample = shuffled(table, plan, context)
-    blocks = sample.plan if plan.has_blocks else None
-    near = far = gate = None
-    if plan.among_rows:
-        by_row = sample.under(sample.plan.row_by_row())
-        trained = train_law(by_row, context)
-        near = trained.law
-        if blocks is None and table.groups is None and sample.can_hold_out:
-            blocks = find_clusters(by_row, trained, context)
-        if blocks:
-            gate = fit_gate(by_row, trained, blocks, context)
-    if blocks:
-        trained = train_law(sample.under(blocks), context)
-        far = trained.law
-        plan = replace(blocks, correlation=trained.correlation).select(
-            np.argsort(sample.rows.order)
+    rows, stored_order = sample.rows, np.argsort(sample.rows.order)
+    if not plan.among_rows:
+        far = train_law(sample, context)
+        return RegressorFit(
+            table.layout, replace(plan, correlation=far.correlation), rows, None, far.law, None
         )
-    return RegressorFit(table.layout, plan, sample.rows, near, far, gate)
+
+    by_row = sample.under(sample.plan.row_by_row())
+    near = train_law(by_row, context)
+    clusters = Clusters(sample.plan) if plan.has_blocks else None
+    if not clusters and table.groups is None and sample.can_hold_out:
+        clusters = find_clusters(by_row, near, context)
+    if clusters:
+        blocks = clusters.plan
+        # Beside a near law, the far one answers few queries, and fine detail is lost on those.
+        plain = replace(context.recipe, quadratic=False, kriging=False, linear=True)
+        far = train_law(sample.under(blocks), replace(context, recipe=plain, effort=0.6))
+        if gate := clusters.gate or fit_gate(by_row, near, far, blocks, context):
+            blocks = replace(blocks, correlation=far.correlation).select(stored_order)
+            return RegressorFit(table.layout, blocks, rows, near.law, far.law, gate)
+        plan = replace(plan.row_by_row(), reason=_NO_GAIN)
+    return RegressorFit(table.layout, plan, rows, near.law, None, None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._additive.model import Additive, AdditiveFit
+from ..._additive.model import Additive, AdditiveFit, Weighted
 from ..._base.checks import Floats, Indices
 from ..._holdout import Plan
 from ..model.centres import HeldOut, Known
@@ -43,9 +43,10 @@ class CrossFit:
 
 
 class CrossFitter:
-    def __init__(self, additive: Additive, sample: Sample) -> None:
+    def __init__(self, additive: Additive, sample: Sample, rows: Weighted | None = None) -> None:
+        """`rows` are the sample's, if they are at hand."""
         self.additive, self._plan = additive, sample.plan.select(sample.training)
-        self.rows = self._tuning = additive.weighted(sample.weight)
+        self.rows = self._tuning = rows or additive.weighted(sample.weight)
         if sample.reserved.any():
             self._tuning = additive.without(self.rows, sample.weight * sample.reserved)
         folds = self._plan.folds(_FOLDS) if self._plan.has_blocks and sample.can_hold_out else []
@@ -65,9 +66,17 @@ class CrossFitter:
         )
 
     def tune(
-        self, targets: Floats, variances: Floats | None, updates: int, errors: Floats | None = None
+        self,
+        targets: Floats,
+        variances: Floats | None,
+        updates: int,
+        errors: Floats | None = None,
+        doubt: float = 1.0,
     ) -> CrossFit:
-        """Improves the variances first. `errors` are a similar fit's, held out, for one output."""
+        """Improves the variances first. `errors` are a similar fit's, held out, for one output.
+
+        A term needs `doubt` times the usual evidence.
+        """
         inflation: Floats | float = 1.0
         if self._folds:
             if errors is None:
@@ -76,6 +85,6 @@ class CrossFitter:
                 errors, self._tuning, self._plan.block.astype(np.intp)
             )
         tuned = self.additive.fit(
-            targets, self._tuning, variances, updates, inflation=inflation, leverage=False
+            targets, self._tuning, variances, updates, inflation=doubt * inflation, leverage=False
         )
         return self.fit(targets, tuned.variances)

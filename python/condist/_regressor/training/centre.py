@@ -13,7 +13,7 @@ from . import local
 from .additive import CrossFit
 from .context import Context
 from .sample import Sample
-from .trend import Space, Trend, log_errors
+from .trend import SCALE_DOUBT, Space, Trend, log_errors
 
 _BLENDING_ROWS = 5000
 # No query is far within this share of the rows' spread, however dense they are.
@@ -42,8 +42,10 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
     n, asked = sample.size, np.arange(min(sample.size, _BLENDING_ROWS))
     centres, estimates = zip(*_candidates(sample, trend, space, asked, context), strict=True)
     errors = np.array([trend.targets[asked] - found.values for found in estimates])
-    optimisms = np.array([c.freedom / (sample.weight.sum() + 2 * c.freedom) for c in centres])
-    shares = _best_shares(errors, sample.tuning_weight[asked], optimisms)
+    tuned = np.array([centre.freedom for centre in centres]) / space.evidence
+    # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
+    shares = _best_shares(errors, sample.tuning_weight[asked], np.expm1(2 * np.minimum(tuned, 3)) / 2)
+    optimisms = tuned / (1 + 2 * tuned)
 
     kept = _worth_keeping(centres, shares, n)
     shares = shares[kept] / shares[kept].sum()
@@ -58,7 +60,7 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
         )
         held_out = np.vstack([held_out, rest.values])
     errors = log_errors(sample, trend, held_out, context)
-    scale = trend.fitter.tune(errors, space.scale.variances, updates=2)
+    scale = trend.fitter.tune(errors, space.scale.variances, updates=2, doubt=SCALE_DOUBT)
     far_share = max(share for _, share in reaches)
     return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
 

@@ -1,94 +1,139 @@
 """Finds rows that share their errors when neither groups nor the rows' order point to them."""
 
 import math
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
 from ..._holdout import Plan
-from ..fit import Gate
-from ..model.centres import HeldOut, LocalCentre
-from .additive import CrossFitter
+from ..model.centres import LocalCentre
+from ..model.gates import SiteGate
 from .context import Context
 from .law import Trained
 from .sample import Sample
 
-_QUERIES = 1500
-_LEAST_CLUSTERS = 10
-# The first clusters tried hold this many points, enough for most patients, sites and sessions.
-_FIRST_SIZE = 25
-# Rows are dependent if holding out their clusters raises the error by this factor.
-_LEAST_COST = 1.15
+_QUERIES = 800
+_LEAST_SITES, _LEAST_CLUSTERS = 5, 10
+# Two sizes of cluster are tried: a few visits or readings, and a whole site.
+_SMALL_POINTS, _LARGE_CLUSTERS = 8, 16
+# Rows are dependent if holding out their blocks raises the error by this factor...
+_LEAST_COST = 1.2
+# ...plus this much per share of the rows held out, as a hole raises even independent rows' error.
+_HOLE_COST = 8.0
 # Clusters are whole once merging them further raises the error by less than this factor.
-_LEVELLED_OFF = 1.1
+_LEVELLED_OFF = 1.12
+_MOST_OF_THE_COST = 0.75
 
 
-def find_clusters(sample: Sample, near: Trained, context: Context) -> Plan | None:
-    """Clusters of rows in the near law's metric, if it does much worse without a row's cluster."""
-    blend = near.centre.blend
-    local = [
-        (s, c)
-        for s, c in zip(blend.shares, blend.centres, strict=True)
-        if isinstance(c, LocalCentre)
-    ]
-    if not local:
-        return None
-    centre = max(local, key=lambda pair: pair[0])[1]
-    levels = _merged(near, centre, context)
+class Clusters(NamedTuple):
+    """`gate` is there if a column tells the clusters apart."""
+
+    plan: Plan
+    gate: SiteGate | None = None
+
+
+class _Trial:
+    """The near law's errors without some rows' blocks, beside those without the rows alone."""
+
+    def __init__(self, sample: Sample, near: Trained, block: Indices, context: Context) -> None:
+        asked = np.arange(min(sample.size, _QUERIES))
+        self.plan = sample.plan.in_blocks("clusters", "", block)
+        held_out = near.held_out_under(sample, self.plan)
+        found = near.centre.blend.held_out(near.space.known, held_out, asked, context.threads)
+        alone, together = (
+            sample.weight[asked] * np.abs(near.trend.targets[asked] - centres).sum(axis=1)
+            for centres in (near.centre.held_out[asked], found.values)
+        )
+        self.cost = float(together.sum() / (alone.sum() + 1e-300))
+        loss = together - alone
+        clear = loss.sum() > 3 * math.sqrt((loss**2).sum())
+        self.is_dependent = clear and self.cost > _LEAST_COST + _HOLE_COST / (block.max() + 1)
+
+    def explained(self, which: str) -> Plan:
+        reason = (
+            f"Rows that {which} resemble each other: the error is {self.cost:.3g} times as large "
+            "without all of them as without one."
+        )
+        return self.plan.in_blocks("clusters", reason, self.plan.block.astype(np.intp))
+
+
+def find_clusters(sample: Sample, near: Trained, context: Context) -> Clusters | None:
+    if (column := _roughest_column(sample, near)) is not None:
+        values, site = np.unique(sample.rows.x[:, column], return_inverse=True)
+        trial = _Trial(sample, near, context.rng.permutation(len(values))[site], context)
+        if trial.is_dependent:
+            name = sample.table.layout.schema.label(column)
+            gate = SiteGate(column, values[~np.isnan(values)])
+            return Clusters(trial.explained(f"share a value of column {name!r}"), gate)
+    levels = _merged(near, context)
+    trials: dict[int, _Trial] = {}
+
+    def tried(level: int) -> _Trial:
+        if level not in trials:
+            trials[level] = _Trial(sample, near, levels[level], context)
+        return trials[level]
+
     if not levels:
         return None
-    asked = np.arange(min(sample.size, _QUERIES))
-    weight, truth = sample.weight[asked], near.trend.targets[asked]
-    alone = np.abs(truth - near.centre.held_out[asked]).sum(axis=1)
-    errors: dict[int, Floats] = {}
-
-    def cost(level: int) -> float:
-        if level not in errors:
-            held_out = _held_out(sample, near, sample.plan.in_blocks("clusters", "", levels[level]))
-            found = blend.held_out(near.space.known, held_out, asked, context.threads).values
-            errors[level] = np.abs(truth - found).sum(axis=1)
-        return float((weight * errors[level]).sum() / ((weight * alone).sum() + 1e-300))
-
-    points = levels[0].max() + 1
-    sizes = [points / (block.max() + 1) for block in levels]
-    level = min(int(np.searchsorted(sizes, _FIRST_SIZE)), len(levels) - 1)
-    import os
-
-    if os.environ.get("DBG"):
-        print(
-            "   clusters",
-            [(int(b.max()) + 1, round(cost(k), 2)) for k, b in enumerate(levels)],
-            level,
-        )
-    if cost(level) < _LEAST_COST:
+    counts = np.array([block.max() + 1 for block in levels])
+    small = min(int((counts[0] < _SMALL_POINTS * counts).sum()), len(levels) - 1)
+    large = max(int((counts >= _LARGE_CLUSTERS).sum()) - 1, 0)
+    if (first := next((k for k in (small, large) if tried(k).is_dependent), None)) is None:
         return None
-    loss = weight * (errors[level] - alone)
-    if loss.sum() < 3 * math.sqrt((loss**2).sum()):
-        return None
-    while level + 1 < len(levels) and cost(level + 1) > _LEVELLED_OFF * cost(level):
-        level += 1
-    whole = cost(level)
-    while level and cost(level - 1) * _LEVELLED_OFF > whole and cost(level - 1) >= _LEAST_COST:
+    # Where the error never levels off, it only grows with the hole, and the first clusters serve.
+    coarser = range(first, len(levels) - 1)
+    level = next((k for k in coarser if tried(k + 1).cost < _LEVELLED_OFF * tried(k).cost), first)
+    # Clusters larger than they need be leave a wider hole than a new one finds.
+    enough = 1 + _MOST_OF_THE_COST * (tried(level).cost - 1)
+    while level and tried(level - 1).cost > enough:
         level -= 1
-    reason = (
-        f"Rows that lie close together resemble each other: the error is {cost(level):.3g} times "
-        "as large without a row's cluster as without the row alone."
-    )
-    return sample.plan.in_blocks("clusters", reason, levels[level])
+    return Clusters(tried(level).explained("lie close together"))
 
 
-def _merged(near: Trained, centre: LocalCentre, context: Context) -> list[Indices]:
+def _roughest_column(sample: Sample, near: Trained) -> int | None:
+    """A column whose repeated values each have an effect of their own, as a site's altitude has.
+
+    Values that fill a grid, as the hours do, leave no room for new ones.
+    """
+    x, fit = sample.rows.x[sample.training], near.trend.fit
+    errors = (near.trend.targets - fit.fitted)[:, 0]
+    found, roughest = None, 0.5 * ((near.trend.targets - near.centre.held_out)[:, 0] ** 2).mean()
+    for profile, effect in zip(near.trend.additive.profiles, fit.effects, strict=True):
+        present = ~np.isnan(column := x[:, profile.knots.column])
+        values, site, sizes = np.unique(column[present], return_inverse=True, return_counts=True)
+        if profile.kind != "number" or not _LEAST_SITES <= len(values) <= len(x) / 3:
+            continue
+        gaps = np.diff(values)
+        if np.median(gaps) < 1.5 * gaps.min():
+            continue
+        means = np.bincount(site, errors[present]) / sizes
+        within = (errors[present] - means[site]).var()
+        means += np.interp(values, profile.knots.at, effect[:-1, 0])
+        between = (means[:-2] * gaps[1:] + means[2:] * gaps[:-1]) / (gaps[1:] + gaps[:-1])
+        squares = (means[1:-1] - between) ** 2 / 1.5 - within / sizes[1:-1]
+        if (roughness := np.average(squares, weights=sizes[1:-1])) > roughest:
+            found, roughest = profile.knots.column, roughness
+    return found
+
+
+def _merged(near: Trained, context: Context) -> list[Indices]:
     """Each row's cluster, at ever coarser levels: its point, then each joined to its nearest."""
-    points = near.space.known.points
+    blend, points = near.centre.blend, near.space.known.points
+    centre = blend.centres[
+        np.argmax([s + c.searches for s, c in zip(blend.shares, blend.centres, strict=True)])
+    ]
+    if not isinstance(centre, LocalCentre):
+        return []
     middles, cluster = centre.scaled(points.every(centre.coordinates)), points.of_row
-    size, levels = np.ones(len(middles)), []
+    size: Floats = np.ones(len(middles))
+    levels = []
     while len(middles) >= _LEAST_CLUSTERS:
         # Folds take consecutive blocks, which must not be neighbours.
         levels.append(context.rng.permutation(len(middles))[cluster])
         joined = _components(core.nearest_others(middles, context.threads))
-        total = np.bincount(joined, size)
+        total = np.bincount(joined, size).astype(np.float64)
         middles = np.column_stack([np.bincount(joined, size * c) / total for c in middles.T])
         cluster, size = joined[cluster], total
     return levels
@@ -101,35 +146,3 @@ def _components(nearest: Indices) -> Indices:
     n = len(nearest)
     links = csr_array((np.ones(n), nearest, np.arange(n + 1)), shape=(n, n))
     return connected_components(links, directed=False)[1].astype(np.intp)
-
-
-def _held_out(sample: Sample, near: Trained, plan: Plan) -> HeldOut:
-    fitter = CrossFitter(
-        near.trend.additive, replace(sample, plan=plan, reserved=sample.reserved & False)
-    )
-    cross_fit = fitter.fit(near.trend.targets, near.trend.fit.variances)
-    return cross_fit.for_centres(near.space.known, plan)
-
-
-def fit_gate(sample: Sample, near: Trained, blocks: Plan, context: Context) -> Gate:
-    """Tells a row held out alone from one held out with its block, by its distance to the rest."""
-    asked, known = np.arange(min(sample.size, _QUERIES)), near.space.known
-    among, apart = (
-        near.centre.blend.held_out(
-            known, HeldOut.with_fixed_trend(known, plan), asked, context.threads
-        ).distance
-        for plan in (sample.plan, blocks)
-    )
-    # A twin's distance is 0, and a tenth of the usual gap is as good as that.
-    floor = 0.01 * np.quantile(apart[apart > 0], 0.05) if apart.any() else 1e-30
-    logs = np.log(np.maximum(np.append(among, apart), floor))
-    middle, is_far = logs.mean(), np.arange(len(logs)) >= len(asked)
-    weight = np.tile(sample.weight[asked] / sample.weight[asked].sum(), 2)
-    design, fitted = np.column_stack([np.ones(len(logs)), logs - middle]), np.zeros(2)
-    for _ in range(12):
-        share = 0.5 + 0.5 * np.tanh((design * fitted).sum(axis=1) / 2)
-        curvature = np.einsum("i,ia,ib->ab", weight * share * (1 - share), design, design)
-        slope = np.einsum("i,ia->a", weight * (is_far - share), design) - 1e-3 * fitted
-        fitted += np.linalg.solve(curvature + 1e-3 * np.eye(2), slope)
-    steepness = max(float(fitted[1]), 0.1)
-    return Gate(round(float(middle - fitted[0] / steepness), 6), round(steepness, 6))

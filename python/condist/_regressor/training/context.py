@@ -23,9 +23,10 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Context:
-    """`tick` reports one step of progress."""
+    """`tick` reports one step of progress, and `effort` scales the number of steps."""
 
     recipe: Recipe
     rng: np.random.Generator
     threads: int
     tick: Callable[[], object]
+    effort: float = 1.0

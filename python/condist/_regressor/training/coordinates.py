@@ -12,6 +12,7 @@ from ..._base.checks import Flags, Floats, Indices
 
 # Weaker columns than fit in this many coordinates act through the additive trend alone.
 _MAX_COORDINATES = 24
+_ROWS_PER_COORDINATE = 8
 _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
@@ -82,11 +83,12 @@ def choose_coordinates(
     """The coordinates of the strongest columns, as many as a local method can use."""
     chosen: list[tuple[Profile, Floats, Floats]] = []
     described: list[tuple[int, bool, float]] = []
+    most = int(np.clip(len(x) / _ROWS_PER_COORDINATE, _MAX_ONE_HOT, _MAX_COORDINATES))
     columns = [profile.knots.column for profile in profiles]
     for index in most_telling(x[:500, columns], strengths) if columns else ():
         profile, effect = profiles[index], effects[index]
         blocks = _blocks(profile, effect, len(x), rng)
-        if len(described) + sum(values.shape[1] for values, _ in blocks) > _MAX_COORDINATES:
+        if len(described) + sum(values.shape[1] for values, _ in blocks) > most:
             continue
         for block, (values, has_slope) in enumerate(blocks):
             described += [(len(chosen), has_slope, strengths[index])] * values.shape[1]

@@ -38,16 +38,23 @@ def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapo
             np.transpose(own) + errors[present],
             (column[present] - low[j]) / (high[j] - low[j]),
         )
+        # Among many columns, one that shows no effect most likely has none beyond its range.
+        prior = (3 * np.ptp(own, axis=1)) ** 2 + 1 / len(trend.additive.profiles) ** 2
         for side, outwards in enumerate((-place, place)):
             slope[side, j, lines], doubt[side, j, lines] = _onward_slope(
-                outwards, partial, weight[present], block[present]
+                outwards, partial, weight[present], block[present], prior
             )
     signal = response_centres(centre.held_out[first], trend.transforms).std(axis=0) * lines
     return Extrapolation(low, high, slope, doubt, signal, centre.far_share)
 
 
-def _onward_slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tuple[Floats, Floats]:
-    """The slope with which y continues as x grows, and its standard error."""
+def _onward_slope(
+    x: Floats, y: Floats, weight: Floats, block: np.ndarray, prior: Floats
+) -> tuple[Floats, Floats]:
+    """The slope with which y continues as x grows, and its standard error.
+
+    `prior` is the variance of slopes before these rows are seen.
+    """
     values = np.unique(x)
     middle, edge = np.quantile(x, [_INNER, _OUTER], method="lower")
     # Where values are few or heaped, each band still spans two of them.
@@ -64,8 +71,11 @@ def _onward_slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tu
     gentler = np.where(inner * outer > 0, np.sign(outer) * np.minimum(abs(inner), abs(outer)), 0.0)
     found = np.where(excess > 0, gentler, pooled) * (middle < edge)
     found *= np.maximum(1 - 4 * error**2 / (found**2 + 1e-300), 0)
-    variance = outer_error**2 + excess + (found - outer) ** 2 + (_LEAST_DOUBT * found) ** 2
-    return found, np.sqrt(variance)
+    # A bend in a narrow inner band says little about a long tail.
+    relevance = min((edge - middle) / (values[-1] - edge + 1e-300), 1.0)
+    missed = np.maximum((found - outer) ** 2 - outer_error**2, 0)
+    variance = outer_error**2 + relevance**2 * excess + missed + (_LEAST_DOUBT * found) ** 2
+    return found * prior / (prior + error**2), np.sqrt(variance * prior / (prior + outer_error**2))
 
 
 def _slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tuple[Floats, Floats]:

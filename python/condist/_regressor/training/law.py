@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._base.checks import Floats
-from ..._base.native import core
+from ..._holdout import Plan
+from ..model.centres import HeldOut
 from ..model.law import FittedLaw, Parameters, SearchableLaw
+from ..model.transform import response_centres
 from . import shape
+from .additive import CrossFitter
 from .blanks import choose_fillers
-from .calibration import calibrate, deviations, log_excess, stretched
+from .calibration import calibrate, deviations, log_excess
 from .centre import Centring, fit_centre
 from .context import Context
 from .extrapolation import fit_extrapolation
@@ -19,8 +22,10 @@ from .trend import Space, Trend, choose_space, fit_trend
 from .twins import weigh_twins
 
 _OUTER_FOLDS = 3
-_OUTER_ROWS = 6000
+_OUTER_ROWS = 3000
 _LEAST_OUTER_ROWS = 12
+# With this many independent rows, luck and learning are equally likely causes of a gain.
+_LUCKY_UNITS = 60
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,16 @@ class Trained:
     space: Space
     centre: Centring
 
+    def held_out_under(self, sample: Sample, plan: Plan) -> HeldOut:
+        """For the law's own plan, or another."""
+        if plan.block is self.space.held_out.plan.block:
+            return self.space.held_out
+        unreserved = replace(sample, plan=plan, reserved=np.zeros(sample.size, bool))
+        fitter = CrossFitter(self.trend.additive, unreserved, self.trend.fitter.rows)
+        return fitter.fit(self.trend.targets, self.trend.fit.variances).for_centres(
+            self.space.known, plan
+        )
+
 
 def train_law(sample: Sample, context: Context) -> Trained:
     """Calibrated on rows that no stage has seen: the reserve, or else each outer fold in turn."""
@@ -40,7 +55,10 @@ def train_law(sample: Sample, context: Context) -> Trained:
     if sample.reserved.any() or sample.size < _LEAST_OUTER_ROWS or not context.recipe.calibration:
         return trained
     parameters = trained.law.parameters
-    honest = stretched(parameters.shape, _outer_excess(sample, replace(context, tick=lambda: None)))
+    excess = _outer_excess(
+        sample, trained, replace(context, tick=lambda: None, effort=context.effort / 2)
+    )
+    honest = replace(parameters.shape, stretch=parameters.shape.stretch + excess)
     return replace(trained, law=replace(trained.law, parameters=replace(parameters, shape=honest)))
 
 
@@ -67,43 +85,49 @@ def _train(sample: Sample, context: Context) -> Trained:
     return Trained(FittedLaw(parameters, centre.held_out), law.correlation, trend, space, centre)
 
 
-def _outer_excess(sample: Sample, context: Context) -> Floats:
+def _outer_excess(sample: Sample, whole: Trained, context: Context) -> Floats:
     """Repeats the whole training without each fold, and sees how much too narrow the laws are."""
     rows, table = sample.rows, sample.table
     chosen = np.arange(min(sample.size, _OUTER_ROWS))
-    plan, found, weight = sample.plan.select(chosen), [], []
+    plan, found, weight, errors = sample.plan.select(chosen), [], [], []
     for fold in replace(plan, buffer=0).folds(_OUTER_FOLDS):
         inner, outer = chosen[~fold.out], chosen[fold.queries]
         part = (
-            shuffled(table.select(rows.order[inner]), plan.select(inner), context)
+            shuffled(table.select(rows.order[inner].astype(np.intp)), plan.select(inner), context)
             if len(inner)
             else None
         )
         if not (part and part.can_hold_out):
             continue
         trained = _train(part, context)
+        errors.append(_inner_error(part, trained))
         own = replace(part.plan, correlation=trained.correlation)
         searchable = SearchableLaw(trained.law, part.rows, own, context.threads)
         located = searchable.locate(rows.x[outer], context.threads)
         if located.starts is not None:
             # Laws with unknown cells are mixtures, whose width says little about their parts'.
-            continue_with = np.flatnonzero(np.diff(located.starts) == 1)
-            outer = outer[continue_with]
+            outer = outer[np.diff(located.starts) == 1]
             located = searchable.locate(rows.x[outer], context.threads)
-        axes = [transform.axis.native() for transform in trained.law.parameters.transforms]
-        laws = core.Laws(searchable.source(located), axes, core.Kernel.epanechnikov, 2**28)
+        laws = searchable.laws(searchable.source(located), 2**28)
         found.append(deviations(laws, rows.y[outer], context))
         weight.append(rows.weight[outer])
     if not sum(map(len, found)):
         return np.zeros(len(table.axes))
     excess, error = log_excess(np.concatenate(found), np.concatenate(weight))
-    lines = np.array([not axis.period for axis in table.axes])
-    import os
+    # The whole fit's own errors are smaller than its parts' by what more rows teach, or by luck.
+    gain = np.log(np.mean(errors, axis=0) / _inner_error(sample, whole)).clip(-0.5, 1.5)
+    excess += gain * _LUCKY_UNITS / (_LUCKY_UNITS + whole.space.evidence)
+    # A width that is known only roughly must be a little greater.
+    excess = np.maximum(excess + 1.5 * max(error**2, 1 / whole.space.evidence), -0.05)
+    return excess * np.array([not axis.period for axis in table.axes])
 
-    if os.environ.get("DBG"):
-        print(
-            "   outer",
-            excess.round(2),
-            [log_excess(a, b)[0].round(2) for a, b in zip(found, weight)],
-        )
-    return lines * np.maximum(excess, -0.05) / (1 + (error / 0.3) ** 2)
+
+def _inner_error(sample: Sample, trained: Trained) -> Floats:
+    """Each response's typical held-out error, in its own units."""
+    transforms, y = trained.trend.transforms, sample.rows.y[sample.training]
+    centres = response_centres(trained.centre.held_out, transforms)
+    misses = [
+        np.minimum(np.abs(t.backward(centre) - given), 3 * t.spread) + 1e-9 * t.spread + 1e-300
+        for t, centre, given in zip(transforms, centres.T, y.T, strict=True)
+    ]
+    return np.average(misses, axis=1, weights=sample.weight)

@@ -119,6 +119,7 @@ def train(
 ) -> LocalCentre:
     """Learn a centre's metric and ridges on the logarithm of its held-out absolute error."""
     p, n, threads = _Parameters(start, space.coordinates.group), sample.size, context.threads
+    steps = math.ceil(steps * context.effort)
     known, held_out, weight = space.known, space.held_out, sample.tuning_weight
     points = start.held_out_points(known, held_out, n)
     values = known.targets[:n] - start.base(held_out)[np.arange(n), held_out.version[:n]]
@@ -154,7 +155,7 @@ def train(
     caution = float(np.clip(4 * noise, 0.2, 1.5))
     rates = p.fill(0.25, 0.04, 0.25, 0.375, 0.25)
     # A prior, which fades as the rows outweigh it.
-    pull = p.fill(2.0, 50.0 / caution, 0.5, 0.5, 1.0) * caution / sample.units
+    pull = p.fill(2.0, 50.0 / caution, 0.5, 0.5, 1.0) * caution / space.evidence
     # Rows of other blocks are never a query's twins, however near.
     sharpest = (1.4, -12) if sample.plan.has_blocks and not start.kriging else (4.5, 5)
     limits = p.fill(-9, -3, (-9, -16), -12, -8), p.fill(6, 3, sharpest, 12, 8)

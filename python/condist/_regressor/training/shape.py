@@ -69,9 +69,9 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     donors: dict[int, core.Donors] = {}
     lenders = len(folds[0].donors.weight)
     refresh = int(np.clip(lenders // (700 * len(folds)), 1, 8))
-    batch, level = batch_size(lenders), 0.0
+    batch, level, steps = batch_size(lenders), 0.0, round(STEPS * context.effort)
     weights = [sample.tuning_weight[fold.queries.row] for fold in folds]
-    orders = [weighted_order(w, batch * (STEPS // len(folds) + 1), rng) for w in weights]
+    orders = [weighted_order(w, batch * (steps // len(folds) + 1), rng) for w in weights]
 
     def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: ArrayLike) -> Floats:
         """The trained vector's layout. The adjustments are the shift, stretch and scaling."""
@@ -92,7 +92,8 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
         if visit % refresh == 0:
             donors[f] = folds[f].donors.native(shape, law.transforms, context.threads)
         asked = folds[f].queries
-        rows, importance = (part[visit * batch :][:batch] for part in orders[f])
+        chosen = slice(visit * batch, (visit + 1) * batch)
+        rows, importance = orders[f][0][chosen], orders[f][1][chosen]
         size = len(rows), derived - q
         directions = np.ones(size) if size[1] == 1 else rng.normal(size=size)
         positions = asked.positions.select(rows).native()
@@ -117,13 +118,13 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     origin = pack(
         mean_logs(group, start.scales), *kernel, start.shift, start.stretch, start.scaling
     )
-    pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / min(sample.units * 8, sum(map(np.sum, weights)))
+    pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / min(space.evidence, sum(map(np.sum, weights)))
     limits = (
         pack(-9, -4, -12, law.least_shift, -1, 0),
         pack(6, *((1.4, -12) if sample.plan.has_blocks else (4.5, 5)), 1, 1, 1.5),
     )
     rates = pack(0.25 * context.recipe.shape_metric, 0.25, 0.25, 0.1, 0.02, 0.08)
-    trained = descend(gradient, origin, rates, pull, limits, STEPS, context.tick)
+    trained = descend(gradient, origin, rates, pull, limits, steps, context.tick)
     return replace(law, shape=unpack(trained))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._additive.model import Additive, AdditiveFit
 from ..._additive.profiles import profiles
-from ..._additive.screening import knots_per_column
+from ..._additive.screening import knots_per_column, ranked
 from ..._base.checks import Flags, Floats
 from ..._base.native import core
 from ..._input.response import gap
@@ -19,6 +19,9 @@ from .context import Context
 from .coordinates import Coordinates, choose_coordinates
 from .sample import Sample
 from .transforms import candidates
+
+#: A false effect on the scale spoils coverage, and a missed one costs little.
+SCALE_DOUBT = 2.0
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,16 @@ class Trend:
 
 @dataclass(frozen=True)
 class Space:
-    """The coordinates of neighbours, the scale model that helped choose them, and all the rows."""
+    """The coordinates of neighbours, the scale model that helped choose them, and all the rows.
+
+    `evidence` is how many independent rows the training rows are worth, given their blocks' errors.
+    """
 
     coordinates: Coordinates
     scale: AdditiveFit
     known: Known
     held_out: HeldOut
+    evidence: float
 
 
 def fit_trend(sample: Sample, context: Context) -> Trend:
@@ -112,7 +119,7 @@ def log_errors(sample: Sample, trend: Trend, centres: Floats, context: Context) 
 def choose_space(sample: Sample, trend: Trend, context: Context) -> Space:
     additive, fit, rows = trend.additive, trend.fit, sample.rows
     errors = log_errors(sample, trend, trend.cross_fit.held_out, context)
-    scale = trend.fitter.tune(errors, None, updates=2).fit
+    scale = trend.fitter.tune(errors, None, updates=2, doubt=SCALE_DOUBT).fit
     noise = ((trend.targets - fit.fitted) ** 2).mean()
     strengths = additive.strengths(fit) + noise * additive.strengths(scale)
     coordinates = choose_coordinates(
@@ -121,4 +128,14 @@ def choose_space(sample: Sample, trend: Trend, context: Context) -> Space:
     features = trend.feature_map(coordinates, scale)(rows.x, context.threads)
     points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
-    return Space(coordinates, scale, known, trend.cross_fit.for_centres(known, sample.plan))
+    held_out = trend.cross_fit.for_centres(known, sample.plan)
+    return Space(coordinates, scale, known, held_out, _evidence(sample, trend))
+
+
+def _evidence(sample: Sample, trend: Trend) -> float:
+    total = float(sample.weight.sum())
+    if not sample.plan.has_blocks:
+        return total
+    scores = ranked(trend.targets - trend.cross_fit.held_out)[:, 0] * sample.weight
+    shared = (np.bincount(sample.plan.block[sample.training], scores) ** 2).sum()
+    return float(np.clip(total * (scores**2).sum() / (shared + 1e-300), sample.units, total))

@@ -6,17 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..._base.checks import Floats, Indices
-from ..._base.native import core
-from ..._input.response import gap
-from ..model.transform import Transform
 from .calibration import held_out_laws
 from .context import Context
 from .folds import Fold, Law
+from .mixing import VALUES, MixtureScore, typical_values
 from .sample import Sample
 from .trend import Space
 
 _QUERIES = 1000
-_DRAWS = 16
 # Twins that together weigh this many observations take half the law.
 _TRIED = np.geomspace(0.02, 50, 18)
 
@@ -38,18 +35,17 @@ def weigh_twins(
         lenders = fold.donors.native(law.shape, law.transforms, context.threads)
         laws = held_out_laws(law, lenders, asked, cache_bytes=2**26)
         twins = sample.rows.y[_draw_twins(asked.row, point, sample.weight, one, context)]
-        losses.append(_score_terms(law, laws, asked.y, twins, context))
+        usual = typical_values(laws, *asked.y.shape, context.threads)
+        losses.append(MixtureScore.of(usual, twins, asked.y, law.transforms))
         masses.append(others[asked.row])
         weights.append(asked.weight)
     if not losses:
         return law
-    usual, crossed, alike = np.concatenate(losses, axis=1)
+    score = MixtureScore(*np.concatenate(losses, axis=1))
     mass, weight = np.concatenate(masses), np.concatenate(weights)
     tried = _TRIED * np.median(one)
     share = mass / (mass + tried[:, None])
-    gains = (
-        usual - (1 - share) ** 2 * usual - share * (1 - share) * crossed - share**2 * alike
-    ) * weight
+    gains = (score.first - score.at(share)) * weight
     best = int(np.argmax(gains.sum(axis=1).round(9)))
     if gains[best].sum() <= 2 * np.sqrt((gains[best] ** 2).sum()):
         return law
@@ -64,24 +60,6 @@ def _draw_twins(
     ends = np.cumsum(weight[order])
     first, last = (np.searchsorted(point[order], point[rows], side) for side in ("left", "right"))
     start, own = np.append(0, ends)[first], ends[np.argsort(order)[rows]] - one[rows]
-    found = start + context.rng.random((_DRAWS, len(rows))) * (ends[last - 1] - start - one[rows])
+    found = start + context.rng.random((VALUES, len(rows))) * (ends[last - 1] - start - one[rows])
     found += (found >= own) * one[rows]
     return order[np.searchsorted(ends, found, "right").clip(first, last - 1)]
-
-
-def _score_terms(law: Law, laws: core.Laws, y: Floats, twins: Floats, context: Context) -> Floats:
-    """The CRPS of a mixture is a quadratic form in its shares. These are its three coefficients."""
-    levels, terms = (np.arange(_DRAWS)[None] + 0.5) / _DRAWS, np.zeros((3, len(y)))
-    for j, transform in enumerate(law.transforms):
-        usual = laws.read(np.arange(len(y)), j, core.Quantity.icdf, levels, context.threads).T
-        alike, truth = twins[..., j], y[None, :, j]
-
-        def apart(a: Floats, b: Floats, transform: Transform = transform) -> Floats:
-            gaps = np.abs(gap(a[:, None], b, transform.axis.period)) / (transform.spread or 1.0)
-            return np.minimum(gaps, 10).mean(axis=(0, 1))
-
-        to_usual, to_alike = apart(usual, truth), apart(alike, truth)
-        among = apart(alike, alike) * _DRAWS / (_DRAWS - 1)
-        crossed = to_usual + to_alike - apart(usual, alike)
-        terms += to_usual - apart(usual, usual) / 2, crossed, to_alike - among / 2
-    return terms

@@ -1,0 +1,59 @@
+"""Learns which queries should get the far law."""
+
+import numpy as np
+
+from ..._base.checks import Floats
+from ..._holdout import Plan
+from ..model.centres import HeldOut
+from ..model.gates import DistanceGate
+from ..model.law import SearchableLaw
+from .context import Context
+from .law import Trained
+from .mixing import MixtureScore, typical_values
+from .sample import Sample
+
+_QUERIES = 600
+# The share of queries that are expected from new blocks, when the rows do not say.
+_NEW_BLOCKS = 0.5
+# The far law is dropped if it improves the score on new blocks by less than this share.
+_LEAST_GAIN = 0.02
+
+
+def fit_gate(
+    sample: Sample, near: Trained, far: Trained, blocks: Plan, context: Context
+) -> DistanceGate | None:
+    """Scores both laws on rows held out alone and with their blocks, and mixes them by distance."""
+    asked, threads = np.arange(min(sample.size, _QUERIES)), context.threads
+    x = sample.rows.x[asked]
+    y, weight, transforms = sample.rows.y[asked], sample.weight[asked], near.trend.transforms
+
+    def values(trained: Trained, plan: Plan, held_out: HeldOut) -> tuple[Floats, Floats]:
+        law = SearchableLaw(trained.law, sample.rows, plan, threads)
+        located = law.locate_held_out(asked, threads, held_out)
+        laws = law.laws(law.source(located), 2**26)
+        return typical_values(laws, len(y), y.shape[1], threads), located.distance
+
+    scores, distances = [], []
+    for plan in (sample.plan, blocks):
+        own, distance = values(near, plan, near.held_out_under(sample, plan))
+        other = values(far, plan, far.held_out_under(sample, plan))[0]
+        scores.append(MixtureScore.of(own, other, y, transforms))
+        distances.append(distance)
+
+    def losses(gate: DistanceGate) -> list[float]:
+        pairs = zip(scores, distances, strict=True)
+        return [float((weight * s.at(gate.far_share(x, d))).sum()) + 1e-300 for s, d in pairs]
+
+    def loss(gate: DistanceGate) -> float:
+        return round(float(np.dot([1 - _NEW_BLOCKS, _NEW_BLOCKS], np.log(losses(gate)))), 4)
+
+    # A twin's distance is 0, and a tenth of the usual gap is as good as that.
+    among, apart = distances
+    floor = 0.01 * np.quantile(apart[apart > 0], 0.05) if apart.any() else 1e-30
+    logs = np.log(np.maximum(np.append(among, apart), floor))
+    # A new block lies nearer than one that leaves a hole, so of equal gates the first is taken.
+    midpoints = np.linspace(*np.quantile(logs, [0.02, 0.98]), 40).round(6).tolist()
+    best = min(
+        (DistanceGate(m, steepness) for m in midpoints for steepness in (1.0, 2.0, 4.0)), key=loss
+    )
+    return best if losses(best)[1] < (1 - _LEAST_GAIN) * (weight * scores[1].first).sum() else None
