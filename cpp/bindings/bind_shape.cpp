@@ -9,10 +9,15 @@ namespace {
 struct PositionArrays {
   Array points, centre, log_scale;
   std::optional<Indices> block;
+  std::optional<Array> skew, logits;
 
   Positions view() const {
-    return {matrix(points), matrix(centre), matrix(log_scale),
-            block ? span(*block) : Span<Index>{}};
+    return {matrix(points),
+            matrix(centre),
+            matrix(log_scale),
+            block ? span(*block) : Span<Index>{},
+            skew ? span(*skew) : Span<double>{},
+            logits ? matrix(*logits) : Matrix{}};
   }
 };
 
@@ -43,29 +48,52 @@ void bind_shape(py::module_& module) {
       .def_readonly("shift", &Adjustment::shift)
       .def_readonly("stretch", &Adjustment::stretch)
       .def_readonly("scaling", &Adjustment::scaling);
+  py::class_<Mass>(module, "Mass")
+      .def(py::init([](const Array& values, const Array& widths, const Array& weights,
+                       double local_share) {
+             return Mass{copy(values), copy(widths), copy(weights), local_share};
+           }),
+           "values"_a, "widths"_a, "weights"_a, "local_share"_a);
+  module.attr("SCORE_STEP") = Pooled::kStep;
+  module.attr("EDGE_SCORE") = Pooled::kEdge;
+  module.attr("FAR_SCORE") = Pooled::kFar;
+  py::class_<Pooled, std::shared_ptr<Pooled>>(module, "Pooled")
+      .def(py::init([](const Array& errors, const Array& lower_tail, const Array& upper_tail,
+                       bool follows_centre, double stretch, double shift, double local_share,
+                       double broad_share, const Axis& axis, const std::vector<Mass>& masses,
+                       const Array& support) {
+             return Pooled{copy(errors),   copy(lower_tail), copy(upper_tail),
+                           follows_centre, stretch,          shift,
+                           local_share,    broad_share,      axis,
+                           masses,         copy(support)};
+           }),
+           "errors"_a, "lower_tail"_a, "upper_tail"_a, "follows_centre"_a, "stretch"_a, "shift"_a,
+           "local_share"_a, "broad_share"_a, "axis"_a, "masses"_a, "support"_a);
   py::class_<Shape>(module, "Shape")
-      .def(py::init<Metric, Index, std::vector<Adjustment>, double, double, double, double>(),
+      .def(py::init<Metric, Index, std::vector<Adjustment>, double, double, double, double,
+                    std::shared_ptr<Pooled>>(),
            "metric"_a, "neighbours"_a, "adjustments"_a, "smoothness"_a, "tail_rows"_a,
-           "twin_rows"_a = kInfinity, "block_correlation"_a = 0.0);
+           "twin_rows"_a = kInfinity, "block_correlation"_a = 0.0, "pooled"_a = nullptr);
   py::class_<PositionArrays>(module, "Positions")
-      .def(py::init<Array, Array, Array, std::optional<Indices>>(), "points"_a, "centre"_a,
-           "log_scale"_a, "block"_a = py::none());
+      .def(py::init<Array, Array, Array, std::optional<Indices>, Optional, Optional>(), "points"_a,
+           "centre"_a, "log_scale"_a, "block"_a = py::none(), "skew"_a = py::none(),
+           "logits"_a = py::none());
   py::class_<ShapeGradient, Gradient>(module, "ShapeGradient")
       .def_readonly("adjustments", &ShapeGradient::adjustments);
 
   py::class_<Donors, std::shared_ptr<Donors>>(module, "Donors")
       .def(py::init([](const PositionArrays& positions, const Array& weight, const Array& leaving,
-                       Index buffer, const Array& y, const Array& transformed, const Array& is_atom,
+                       Index buffer, const Array& y, const Array& transformed, const Array& mass,
                        const std::vector<Transform>& transforms, const Array& metric, int threads) {
              const Positions at = positions.view();
-             const Responses responses{matrix(y), matrix(transformed), matrix(is_atom)};
+             const Responses responses{matrix(y), matrix(transformed), matrix(mass)};
              const DonorWeights w{span(weight), span(leaving), buffer};
              const Vector under = copy(metric);
              return unlocked([&] {
                return std::make_shared<Donors>(at, w, responses, transforms, under, threads);
              });
            }),
-           "positions"_a, "weight"_a, "leaving"_a, "buffer"_a, "y"_a, "transformed"_a, "is_atom"_a,
+           "positions"_a, "weight"_a, "leaving"_a, "buffer"_a, "y"_a, "transformed"_a, "mass"_a,
            "transforms"_a, "metric"_a, "threads"_a)
       .def(
           "gradient",

@@ -3,6 +3,7 @@
 
 #include "condist/mixture.hpp"
 #include "condist/neighbours.hpp"
+#include "condist/pooled.hpp"
 
 namespace condist {
 
@@ -39,6 +40,7 @@ struct Shape {
   /// their share as neighbours.
   double twin_rows = kInfinity;
   double block_correlation = 0;  ///< Between the errors of two donors from one block.
+  std::shared_ptr<const Pooled> pooled = nullptr;  ///< For one response on the line.
 };
 
 /// Rows or queries: their points in the shape's coordinates, and a centre and log scale for each
@@ -47,11 +49,15 @@ struct Positions {
   Matrix points, centre, log_scale;
   /// Each one's block, or empty. A query does not see the donors of its block.
   Span<Index> block = {};
+  /// Each query's `Traits`, for a shape with a pooled law.
+  Span<double> skew = {};
+  Matrix logits = {};
 };
 
-/// Each has a column per response.
+/// Each has a column per response. `mass` is 0, or for a response that never moves, the number of
+/// its atom or pooled mass from 1.
 struct Responses {
-  Matrix given, transformed, is_atom;
+  Matrix given, transformed, mass;
 };
 
 struct DonorWeights {
@@ -64,7 +70,7 @@ struct DonorWeights {
 class Donors {
  public:
   /// The values that the index carries, per response. The share that leaves follows them.
-  enum Value { kTransformed, kCentre, kLogScale, kIsAtom, kValues };
+  enum Value { kTransformed, kCentre, kLogScale, kMass, kValues };
 
   Donors(const Positions& positions, const DonorWeights& weights, const Responses& responses,
          std::vector<Transform> transforms, const Vector& metric, int threads);

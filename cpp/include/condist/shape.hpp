@@ -28,7 +28,7 @@ class ShapeLaws : public LawSource {
   std::shared_ptr<const Donors> donors_;
   Shape shape_;
   Index size_;
-  Vector points_, centre_, log_scale_;
+  Vector points_, centre_, log_scale_, skew_, logits_;
   std::vector<Index> block_;
   Circumstances circumstances_;
 };

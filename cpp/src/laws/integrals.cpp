@@ -59,8 +59,8 @@ double held(const ScalarLaw& law, double t) {
 double circular_mean(const Mixture& mixture, Index coordinate, double period, Kernel kernel) {
   double cosine = 0, sine = 0, width = 0, shrink = 1;
   for (Index k = 0; k < mixture.size(); ++k) {
-    if (!mixture.widths.empty() && mixture.width(coordinate, k) != width) {
-      // The series of the kernel's characteristic function. Equal widths cancel, and need none.
+    if (mixture.width(coordinate, k) != width) {
+      // The series of the kernel's characteristic function, which is negative for wide ones.
       width = mixture.width(coordinate, k);
       const double angle = kTurn * width / period, order = 2 * static_cast<int>(kernel) + 1;
       double term = shrink = 1;

@@ -118,7 +118,7 @@ void ScalarLaw::index() {
 
   const Index count = length(pieces_);
   table_.resize(kColumns, count);
-  double before = 0, rightmost = -kInfinity, leftmost = kInfinity;
+  double before = 0, from = 0, rightmost = -kInfinity, leftmost = kInfinity;
   for (Index i = 0, back = count - 1; i < count; ++i, --back) {
     const Part& piece = pieces_[i];
     table_[kCentre][i] = piece.centre;
@@ -126,6 +126,7 @@ void ScalarLaw::index() {
     table_[kWeight][i] = piece.weight;
     table_[kBefore][i] = before;
     before += piece.weight;
+    table_[kFrom][back] = from += pieces_[back].weight;
     table_[kRightmost][i] = rightmost = std::max(rightmost, piece.centre + piece.width);
     table_[kLeftmost][back] = leftmost =
         std::min(leftmost, pieces_[back].centre - pieces_[back].width);
@@ -154,9 +155,8 @@ ScalarLaw::Sums ScalarLaw::pieces_at(double y, double side) const {
       height += weight * inverse * kernel_at<power>(u, one, one);
     }
   });
-  const double* const before = table_[kBefore];
-  const Index count = table_.size();
-  const double passed = side > 0 ? before[first] : before[count] - before[std::min(i, count)];
+  const double passed =
+      side > 0 ? table_[kBefore][first] : table_[kFrom][std::min(i, table_.size())];
   return {passed + sum(mass), kernel_height(kernel_) * sum(height)};
 }
 

@@ -77,7 +77,7 @@ class ScalarLaw {
   Index components_ = 0;
   // Pieces are the kernels and their mirror or periodic images, each cut to the axis.
   std::vector<Part> pieces_, points_, spare_;
-  enum Column { kCentre, kInverseWidth, kWeight, kBefore, kRightmost, kLeftmost, kColumns };
+  enum Column { kCentre, kInverseWidth, kWeight, kBefore, kFrom, kRightmost, kLeftmost, kColumns };
   Columns table_;
   double cut_below_ = 0, cut_above_ = 0;
   Vector atom_values_, atom_sums_;

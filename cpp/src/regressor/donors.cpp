@@ -18,7 +18,7 @@ NeighbourIndex index_of(const Positions& positions, const DonorWeights& weights,
                         const Responses& responses, Index q, const Vector& metric, int threads) {
   const Index n = positions.points.rows;
   check_positions(positions, q);
-  for (const Matrix& part : {responses.given, responses.transformed, responses.is_atom}) {
+  for (const Matrix& part : {responses.given, responses.transformed, responses.mass}) {
     require(q > 0 && part.rows == n && part.cols == q, "each donor needs its responses");
   }
   require(weights.weight.size() == n && weights.leaving.size() == n,
@@ -32,7 +32,7 @@ NeighbourIndex index_of(const Positions& positions, const DonorWeights& weights,
       own[Donors::kTransformed] = responses.transformed[i][j];
       own[Donors::kCentre] = positions.centre[i][j];
       own[Donors::kLogScale] = positions.log_scale[i][j];
-      own[Donors::kIsAtom] = responses.is_atom[i][j];
+      own[Donors::kMass] = responses.mass[i][j];
     }
     *own = weights.leaving[i];
     leaving[i] = weights.leaving[i] * weights.weight[i];

@@ -6,7 +6,7 @@ namespace condist {
 
 using namespace simd;
 
-void share_out(Neighbourhood& window, const Shape& shape) {
+double share_out(Neighbourhood& window, const Shape& shape) {
   double* const weight = window.weight();
   const auto twin = [&](Index i) {
     return window.squared_distance()[i] == 0 ? window.own_weight()[i] : 0.0;
@@ -17,6 +17,7 @@ void share_out(Neighbourhood& window, const Shape& shape) {
   for (Index i = 0; i < window.size(); ++i) {
     weight[i] = std::max(rest * weight[i] + per_twin * twin(i), 1e-30);
   }
+  return twins * per_twin;
 }
 
 void MovedDonors::find(const Donors& donors, const Shape& shape, const Positions& queries,
@@ -37,8 +38,9 @@ void MovedDonors::find(const Donors& donors, const Shape& shape, const Positions
         return load(window.value(Donors::kValues * j + value) + i);
       };
       const Pack t = own(Donors::kTransformed);
-      const Pack moves =
-          load(window.squared_distance() + i) > 0.0 ? 1.0 - own(Donors::kIsAtom) : Pack{};
+      const Pack moves = load(window.squared_distance() + i) > 0.0
+                             ? max(1.0 - own(Donors::kMass), Pack{})
+                             : Pack{};
       Pack gap = centre - own(Donors::kCentre), residual = t - own(Donors::kCentre);
       if (period > 0) gap = nearest_image(gap, period), residual = nearest_image(residual, period);
       const Pack log_gap = min(max(log_scale - own(Donors::kLogScale), -most), most);

@@ -5,8 +5,9 @@
 
 namespace condist {
 
-/// Turns a window's kernel weights into each donor's positive share of the law.
-void share_out(Neighbourhood& window, const Shape& shape);
+/// Turns a window's kernel weights into each donor's positive share of the law. Returns the share
+/// that twins got for being twins.
+double share_out(Neighbourhood& window, const Shape& shape);
 
 /// One query's weighted donors, with their transformed responses moved to it.
 class MovedDonors {

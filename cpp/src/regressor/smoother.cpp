@@ -22,7 +22,7 @@ Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& 
                          const double* offset, const double* extra_spread) {
   Neighbourhood& window = moved.window;
   const Index size = window.size(), q = donors.responses();
-  share_out(window, shape);
+  evidence_.twin_share = share_out(window, shape);
   const double* const weight = window.weight();
   const double* const leaving = window.value(donors.leaving_value());
   double noise = 0;
@@ -56,12 +56,23 @@ Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& 
   return mixture_;
 }
 
+const LocalEvidence& Smoother::evidence(const Pooled& pooled, MovedDonors& moved) {
+  evidence_.mixture = &mixture_;
+  evidence_.mass_shares.assign(pooled.masses.size(), 0.0);
+  for (const Point& atom : atoms_) {
+    const double number = moved.window.value(Donors::kMass)[atom.row];
+    require(number >= 1 && number <= length(pooled.masses), "a donor's mass is out of range");
+    evidence_.mass_shares[static_cast<Index>(number) - 1] += atom.weight;
+  }
+  return evidence_;
+}
+
 double Smoother::smooth(const Donors& donors, MovedDonors& moved, Index j, double narrowing,
                         double offset) {
   const Transform& transform = donors.transform(j);
   Neighbourhood& window = moved.window;
   const Index size = window.size();
-  const double* const is_atom = window.value(Donors::kValues * j + Donors::kIsAtom);
+  const double* const is_atom = window.value(Donors::kValues * j + Donors::kMass);
   const double* const z = moved.column(j, MovedDonors::kMoved);
   double* const centres = &mixture_.centres[j * size];
   double* const widths = &mixture_.widths[j * size];
@@ -175,6 +186,7 @@ void Smoother::condense(const Axis& axis) {
   std::fill_n(weight + count, kWidth, 0.0);
   std::fill_n(centre + count, kWidth, 0.0);
 
+  evidence_.kernels = count;
   mixture_.weights.assign(weight, weight + count);
   mixture_.widths.assign(width, width + count);
   mixture_.centres.assign(centre, centre + count);

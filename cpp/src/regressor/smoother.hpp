@@ -2,6 +2,7 @@
 
 #include "base/sort.hpp"
 #include "regressor/moved_donors.hpp"
+#include "regressor/pooler.hpp"
 
 namespace condist {
 
@@ -12,6 +13,8 @@ class Smoother {
   /// `Circumstances`, or null.
   Mixture& build(const Donors& donors, const Shape& shape, MovedDonors& moved, const double* offset,
                  const double* extra_spread);
+  /// What the last scalar law says, for mixing with a pooled one.
+  const LocalEvidence& evidence(const Pooled& pooled, MovedDonors& moved);
 
  private:
   struct Point {
@@ -36,6 +39,7 @@ class Smoother {
   std::vector<Point> points_, atoms_;
   Vector sums_, block_shares_;
   Mixture mixture_;
+  LocalEvidence evidence_;
 };
 
 }  // namespace condist

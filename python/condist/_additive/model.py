@@ -99,7 +99,8 @@ class Additive:
     """Products here are sparse or in the core, whose rounding does not depend on BLAS threads."""
 
     def __init__(self, profiles: Sequence[Profile], x: Floats, threads: int) -> None:
-        self.profiles, self.threads, self.columns = profiles, threads, x.shape[1]
+        self.profiles, self.threads = profiles, threads
+        self.size, self.columns = x.shape
         self.is_large = [p.kind == "category" and len(p.knots.at) > _DENSE_LEVELS for p in profiles]
         dense = [p for p, large in zip(profiles, self.is_large, strict=True) if not large]
         self.design = core.HatDesign([p.knots.native() for p in dense], x)
@@ -138,11 +139,13 @@ class Additive:
         updates: int = 0,
         *,
         inflation: Floats | float = 1.0,
+        noise: float | None = None,
         leverage: bool = True,
     ) -> AdditiveFit:
         """Fit with these prior variances, after improving them `updates` times by MacKay's rule.
 
-        `inflation` is from the method of that name. Without `leverage`, the fit's is left at 0.
+        `inflation` is from the method of that name, and `noise` is a row's variance if it is
+        known. Without `leverage`, the fit's is left at 0.
         """
         weight, total = rows.weight, rows.weight.sum()
         if variances is None:
@@ -181,7 +184,7 @@ class Additive:
                 squares = self._per_group(
                     (terms**2).sum(axis=1), [(v.effect**2).sum() for v in levels]
                 )
-                noise = (weight[:, None] * residual**2).sum() / max(
+                found = noise or (weight[:, None] * residual**2).sum() / max(
                     total - 1 - freedom.sum(), total / 4
                 )
                 # With many groups per row, some would fit the noise, so each must show more.
@@ -189,7 +192,7 @@ class Additive:
                     3 * max(self.groups / total - 0.15, 0), 1.5 * np.log(self.groups + 1)
                 )
                 variances = squares / (
-                    np.maximum(freedom, 1e-9) * (noise + 1e-12) * doubt * inflation
+                    np.maximum(freedom, 1e-9) * (found + 1e-12) * doubt * inflation
                 )
                 variances = variances.clip(1e-15, 1e8 / total)
 
@@ -201,6 +204,11 @@ class Additive:
         dense, large = iter(np.split(slot_values, self.ends[1:-1])), (v.effect for v in levels)
         effects = [next(large if is_large else dense) for is_large in self.is_large]
         return AdditiveFit(intercept, effects, targets - residual, level_part, 1 - kept, variances)
+
+    def constant(self, intercept: Floats) -> AdditiveFit:
+        effects = [np.zeros((profile.knots.slots, len(intercept))) for profile in self.profiles]
+        fitted = np.tile(intercept, (self.size, 1))
+        return AdditiveFit(intercept, effects, fitted, 0 * fitted, np.zeros(self.size), np.empty(0))
 
     def inflation(self, errors: Floats, rows: Weighted, block: Indices) -> Floats:
         """Per group of terms, how many times noisier its evidence is than independent rows'.

@@ -106,6 +106,15 @@ def are_counts(weight: Floats) -> bool:
     return bool(weight.max() < 2**53 and (weight == np.floor(weight)).all())
 
 
+def observations(weight: Floats) -> Floats:
+    """How often each row was seen. Repeating the whole table shows nothing new."""
+    return weight / weight.min() if are_counts(weight) else np.ones(len(weight))
+
+
+def are_whole(y: Floats) -> bool:
+    return bool((y == np.floor(y)).all() and np.abs(y).max() < 2**50)
+
+
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
     """Weighted quantiles, each one of the values."""
     if weight.min() == weight.max():

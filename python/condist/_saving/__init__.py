@@ -38,6 +38,8 @@ RECORDS = {
     "trend centre": "condist._regressor.model.centres:TrendCentre",
     "local centre": "condist._regressor.model.centres:LocalCentre",
     "blend": "condist._regressor.model.centres:Blend",
+    "pooled": "condist._regressor.model.pooled:Pooled",
+    "mass": "condist._regressor.model.pooled:Mass",
     "shape": "condist._regressor.model.shape:Shape",
     "fillers": "condist._regressor.model.blanks:Fillers",
     "calibration": "condist._conformal:Calibration",

@@ -49,7 +49,11 @@ def _record_from_1(old: Record) -> Record:
         new["weightless"] = np.empty((0, len(old["low"])))
     elif new["record"] == "shape":
         new["shift"], new["stretch"], new["scaling"] = new.pop("transports").T.copy()
-        new["twin_rows"] = np.inf
+        new["twin_rows"], new["pooled"] = np.inf, None
+    elif new["record"] == "feature map":
+        # No skew, no logits, and no variance from the trend.
+        new["widths"] = (*old["widths"], 1, 0, 1)
+        new["offsets"] = np.append(old["offsets"], [0.0, -np.inf])
     elif new["record"] == "window fit":
         new["plan"] = _plan_from_1(old["weight"])
     return _regressor_from_1(old) if new["record"] == "regressor fit" else new

@@ -19,12 +19,17 @@ class Features(NamedTuple):
         level_part: The part of `trend` that comes from categories with many levels.
         trend: The additive model of the targets.
         log_scale: The additive model of each response's error.
+        skew: With `logits`, the core's `Traits`.
+        log_variance: Of the trend's part in the centre, over one row's.
     """
 
     coordinates: Floats
     level_part: Floats
     trend: Floats
     log_scale: Floats
+    skew: Floats
+    logits: Floats
+    log_variance: Floats
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from .centres import Blend, HeldOut, Known
 from .extrapolation import Departure, Extrapolation
 from .features import FeatureMap, Features
 from .points import DistinctPoints
-from .shape import Donors, Positions, Shape
+from .pooled import centred_rows
+from .shape import Donors, Positions, Shape, Traits
 from .transform import Transform, targets
 from .twins import TwinFinder
 
@@ -64,6 +65,10 @@ class Located(NamedTuple):
     departure: Departure
 
 
+def _traits(features: Features) -> Traits:
+    return Traits(features.log_scale, features.skew, features.logits)
+
+
 class SearchableLaw:
     """A fitted law with its search trees, which are never saved. `plan` is for the stored rows."""
 
@@ -80,8 +85,8 @@ class SearchableLaw:
             rows.weight,
             rows.y,
             law.centres,
-            features.log_scale,
-        ).thinned(p.shape.most_ties)
+            _traits(features),
+        ).lenders(p.shape)
         self._donors, self._donor_rows = donors.native(p.shape, p.transforms, threads), donors.row
         self._twins = None
         if p.shape.twin_rows < np.inf:
@@ -92,10 +97,10 @@ class SearchableLaw:
     def _known(self, threads: int) -> tuple[Features, Known]:
         features = self.parameters.features(self.rows.x, threads)
         wanted = targets(self.parameters.transforms, self.rows.y)
-        points = DistinctPoints(features.coordinates)
-        return features, Known(
-            points, self.rows.weight, wanted, features.trend, features.level_part
-        )
+        points, weight = DistinctPoints(features.coordinates), self.rows.weight
+        if pooled := self.parameters.shape.pooled:
+            weight = weight * centred_rows(pooled.masses, pooled.follows_centre, self.rows.y[:, 0])
+        return features, Known(points, weight, wanted, features.trend, features.level_part)
 
     def locate(self, x: Floats, threads: int) -> Located:
         p = self.parameters
@@ -111,6 +116,7 @@ class SearchableLaw:
             departure = p.extrapolation.departure(
                 x, inside, distance, positions.centre, p.transforms
             )
+        variance = variance + np.exp(features.log_variance[:, 0])
         return Located(starts, positions, variance, distance, departure)
 
     def locate_held_out(
@@ -126,13 +132,14 @@ class SearchableLaw:
             trained = stored < len(self.law.centres)
             centres[trained] = self.law.centres[stored[trained]]
         positions = self._positions(Features(*(part[stored] for part in features)), centres)
+        variance = variance + np.exp(features.log_variance[stored, 0])
         block = self.plan.block[stored].astype(np.intp)
         return Located(None, positions._replace(block=block), variance, distance, Departure())
 
     def _positions(self, features: Features, centres: Floats) -> Positions:
         p = self.parameters
         coordinates = features.coordinates.take(p.shape.coordinates, axis=1)
-        return Positions.of(coordinates, centres, features.log_scale, p.transforms)
+        return Positions.of(coordinates, centres, _traits(features), p.transforms)
 
     def source(self, found: Located) -> core.LawSource:
         """A law per completion."""

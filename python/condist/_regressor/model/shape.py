@@ -10,6 +10,7 @@ from ..._base.checks import Floats, Indices
 from ..._base.native import core
 from ..._holdout import Plan
 from .points import DistinctPoints
+from .pooled import Pooled, mass_numbers, standardised
 from .transform import Transform, response_centres
 
 
@@ -18,7 +19,8 @@ class Shape:
     """How a law is made from donors.
 
     Attributes:
-        coordinates: Those of the fit's that it uses. The centres and log scales follow them.
+        coordinates: Those of the fit's that it uses. The centres, log scales and first logit
+            follow them.
         scales: The diagonal of its metric.
         shift: Per response, as are `stretch` and `scaling`. See `Adjustment` in the core.
         smoothness: Scales the kernels' widths.
@@ -37,6 +39,7 @@ class Shape:
     smoothness: float
     tail_rows: float
     twin_rows: float
+    pooled: Pooled | None
 
     @property
     def most_ties(self) -> int:
@@ -56,7 +59,16 @@ class Shape:
             self.tail_rows,
             self.twin_rows,
             correlation,
+            self.pooled.native if self.pooled else None,
         )
+
+
+class Traits(NamedTuple):
+    """Those of the `Features` that say how a law lies about its centre."""
+
+    log_scale: Floats
+    skew: Floats
+    logits: Floats
 
 
 class Positions(NamedTuple):
@@ -68,21 +80,26 @@ class Positions(NamedTuple):
     points: Floats
     centre: Floats
     log_scale: Floats
+    skew: Floats
+    logits: Floats
     block: Indices | None = None
 
     @staticmethod
     def of(
-        coordinates: Floats, centres: Floats, log_scale: Floats, transforms: Sequence[Transform]
+        coordinates: Floats, centres: Floats, traits: Traits, transforms: Sequence[Transform]
     ) -> "Positions":
-        points = np.concatenate([coordinates, centres, log_scale], axis=1)
-        return Positions(points, response_centres(centres, transforms), log_scale)
+        points = np.concatenate(
+            [coordinates, centres, traits.log_scale, traits.logits[:, :1]], axis=1
+        )
+        return Positions(points, response_centres(centres, transforms), *traits)
 
     def select(self, rows: Indices | slice) -> "Positions":
-        block = None if self.block is None else self.block[rows]
-        return Positions(self.points[rows], self.centre[rows], self.log_scale[rows], block)
+        return Positions._make(None if part is None else part[rows] for part in self)
 
     def native(self) -> core.Positions:
-        return core.Positions(self.points, self.centre, self.log_scale, self.block)
+        return core.Positions(
+            self.points, self.centre, self.log_scale, self.block, self.skew, self.logits
+        )
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,7 @@ class Donors:
     Attributes:
         row: Each one's place among the stored rows.
         tie: A number shared by those at the same coordinates.
+        mass: See `Responses` in the core.
     """
 
     row: Indices
@@ -101,7 +119,7 @@ class Donors:
     weight: Floats
     y: Floats
     transformed: Floats
-    is_atom: Floats
+    mass: Floats
 
     @staticmethod
     def of(
@@ -112,7 +130,7 @@ class Donors:
         weight: Floats,
         y: Floats,
         centres: Floats,
-        log_scale: Floats,
+        traits: Traits,
     ) -> "Donors":
         """The first len(centres) rows."""
         rows = slice(len(centres))
@@ -121,13 +139,18 @@ class Donors:
         count = np.maximum(np.bincount(tie), 1)
         shared = np.column_stack([(np.bincount(tie, column) / count)[tie] for column in centres.T])
         positions = Positions.of(
-            points.of(rows, shape.coordinates), shared, log_scale[rows], transforms
+            points.of(rows, shape.coordinates),
+            shared,
+            Traits(*(part[rows] for part in traits)),
+            transforms,
         )
         centre, block = response_centres(centres, transforms), plan.block[rows].astype(np.intp)
         positions = positions._replace(centre=centre, block=block)
         columns = list(zip(transforms, y.T, strict=True))
         transformed = np.column_stack([t.forward(column) for t, column in columns])
-        is_atom = np.column_stack([np.isin(column, t.atoms) for t, column in columns]).astype(float)
+        mass = np.column_stack([np.isin(column, t.atoms) for t, column in columns]).astype(float)
+        if shape.pooled:
+            mass = mass_numbers(shape.pooled.masses, y[:, 0])[:, None].astype(float)
         return Donors(
             np.arange(len(y)),
             tie,
@@ -136,11 +159,11 @@ class Donors:
             weight[rows],
             y,
             transformed,
-            is_atom,
+            mass,
         )
 
     def select(self, rows: Indices | slice) -> "Donors":
-        responses = self.y[rows], self.transformed[rows], self.is_atom[rows]
+        responses = self.y[rows], self.transformed[rows], self.mass[rows]
         positions = self.positions.select(rows)
         return Donors(
             self.row[rows],
@@ -151,12 +174,17 @@ class Donors:
             *responses,
         )
 
-    def thinned(self, most: int) -> "Donors":
-        """Those with weight, and at most `most` at each point.
+    def lenders(self, shape: Shape) -> "Donors":
+        """Those with weight, whose errors are not left to the fitted tails, and not too many ties.
 
         A window cannot hold all rows of a crowded point, so evenly spaced quantiles stand in.
         """
-        tie, weight = self.tie, self.weight.copy()
+        tie, weight, most = self.tie, self.weight.copy(), shape.most_ties
+        if (pooled := shape.pooled) and pooled.follows_centre:
+            where = self.positions
+            errors = standardised(self.transformed, where.centre, where.log_scale, follows=True)
+            unusual = ((errors < pooled.usual[0]) | (errors > pooled.usual[1])) & (self.mass == 0)
+            weight[unusual[:, 0]] = 0
         crowded = np.flatnonzero((np.bincount(tie, weight > 0) > most)[tie] & (weight > 0))
         ordered = crowded[np.lexsort([self.y[crowded, 0], tie[crowded]])]
         starts = np.flatnonzero(np.diff(tie[ordered])) + 1
@@ -178,7 +206,7 @@ class Donors:
             buffer=self.plan.buffer,
             y=self.y,
             transformed=self.transformed,
-            is_atom=self.is_atom,
+            mass=self.mass,
             transforms=[transform.native for transform in transforms],
             metric=shape.scales,
             threads=threads,

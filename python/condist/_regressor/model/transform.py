@@ -59,7 +59,10 @@ class Transform:
         return np.interp(unit, (self.table - origin) / extent, self.grid)
 
     def backward(self, t: Floats) -> Floats:
-        return np.interp(t, self.grid, self.table)
+        """Continues as a line beyond the table."""
+        position = (t - self.first) / self.step
+        cell = np.clip(position, 0, len(self.table) - 2).astype(np.intp)
+        return self.table[cell] + (position - cell) * (self.table[cell + 1] - self.table[cell])
 
     def targets(self, y: Floats) -> Floats:
         """What the centre is fitted to: one column, or for an angle its cosine and sine."""

@@ -44,13 +44,14 @@ class CrossFit:
 
 class CrossFitter:
     def __init__(self, additive: Additive, sample: Sample, rows: Weighted | None = None) -> None:
-        """`rows` are the sample's, if they are at hand."""
+        """The weights are those of `rows`, or else the sample's."""
         self.additive, self._plan = additive, sample.plan.select(sample.training)
         self.rows = self._tuning = rows or additive.weighted(sample.weight)
-        if sample.reserved.any():
-            self._tuning = additive.without(self.rows, sample.weight * sample.reserved)
+        if sample.reserved.any() and self.rows.weight[~sample.reserved].any():
+            self._tuning = additive.without(self.rows, self.rows.weight * sample.reserved)
         folds = self._plan.folds(_FOLDS) if self._plan.has_blocks and sample.can_hold_out else []
-        self._folds = [additive.without(self.rows, sample.weight * fold.out) for fold in folds]
+        folds = folds if all(self.rows.weight[~fold.out].any() for fold in folds) else []
+        self._folds = [additive.without(self.rows, self.rows.weight * fold.out) for fold in folds]
         self._version = np.zeros(sample.size, np.intp)
         for k, fold in enumerate(folds):
             self._version[fold.queries] = k
@@ -72,6 +73,7 @@ class CrossFitter:
         updates: int,
         errors: Floats | None = None,
         doubt: float = 1.0,
+        noise: float | None = None,
     ) -> CrossFit:
         """Improves the variances first. `errors` are a similar fit's, held out, for one output.
 
@@ -85,6 +87,12 @@ class CrossFitter:
                 errors, self._tuning, self._plan.block.astype(np.intp)
             )
         tuned = self.additive.fit(
-            targets, self._tuning, variances, updates, inflation=doubt * inflation, leverage=False
+            targets,
+            self._tuning,
+            variances,
+            updates,
+            inflation=doubt * inflation,
+            noise=noise,
+            leverage=False,
         )
         return self.fit(targets, tuned.variances)

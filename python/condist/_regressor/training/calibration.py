@@ -1,27 +1,57 @@
-"""Sets the law's smoothness and width on held-out rows."""
+"""Sets the law's smoothness and width on held-out rows, and how much of it stays local."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from ..._base.checks import Floats
 from ..._base.native import core
-from ..model.shape import Donors, Shape
+from ..._input.response import Axis
+from ..model.shape import Donors
 from .context import Context
 from .folds import Fold, Law
+from .mixing import MixtureScore, stands_out, typical_values
 from .sample import HELD_OUT_ROWS, Sample
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
+_SHARES = np.append(np.linspace(0, 0.9, 10), [0.95, 0.98])
+_SHARING_ROWS = 2500
+# What training the shape gains on its own queries by chance, in nats.
+_CHANCE_GAIN = 3.0
 
 
-def held_out_laws(law: Law, donors: core.Donors, queries: Donors, cache_bytes: int) -> core.Laws:
-    source = donors.laws(law.shape.native(law.correlation), queries.positions.native())
-    axes = [transform.axis.native() for transform in law.transforms]
-    return core.Laws(source, axes, core.Kernel.epanechnikov, cache_bytes)
+class HeldOutLaws:
+    """The laws of the folds' queries, under any shape with the same metric."""
+
+    def __init__(
+        self, law: Law, folds: Sequence[Fold], context: Context, axes: Sequence[Axis] = ()
+    ) -> None:
+        self.folds = [fold for fold in folds if len(fold.queries.y)]
+        self._donors = [
+            f.donors.native(law.shape, law.transforms, context.threads) for f in self.folds
+        ]
+        self._axes = [axis.native() for axis in axes or [t.axis for t in law.transforms]]
+
+    def of(self, law: Law, fold: int, rows: Donors, cache_bytes: int) -> core.Laws:
+        source = self._donors[fold].laws(law.shape.native(law.correlation), rows.positions.native())
+        return core.Laws(source, self._axes, core.Kernel.epanechnikov, cache_bytes)
+
+    def batches(self, law: Law, most: int, cache_bytes: int) -> list[tuple[core.Laws, Donors]]:
+        asked = [fold.queries.select(slice(most // len(self.folds))) for fold in self.folds]
+        return [(self.of(law, k, rows, cache_bytes), rows) for k, rows in enumerate(asked)]
+
+
+def only_rest(fold: Fold) -> Fold:
+    """The queries whose responses are in no pooled mass, and that are told so."""
+    positions = fold.queries.positions
+    if not positions.logits.shape[1]:
+        return fold
+    told = replace(fold.queries, positions=positions._replace(logits=positions.logits * 0 - 30))
+    return Fold(fold.donors, told.select(np.flatnonzero(told.mass[:, 0] == 0)))
 
 
 def calibrate(
@@ -31,55 +61,116 @@ def calibrate(
 
     `guess` is a prior for the share by which tuning has flattered the errors.
     """
-    if not context.recipe.calibration:
+    held_out = HeldOutLaws(law, [only_rest(fold) for fold in folds], context)
+    law = law.with_pooled(local_share=1.0 * bool(held_out.folds))
+    if not (context.recipe.calibration and held_out.folds):
         return law
-    donors = [fold.donors.native(law.shape, law.transforms, context.threads) for fold in folds]
+    law = _smoothed(law, held_out, context)
+    batches = held_out.batches(law, HELD_OUT_ROWS, 2**28)
+    found = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
+    row = np.concatenate([rows.row for _, rows in batches])
+    weight, reserved = sample.weight[row], sample.reserved[row]
+    reserved &= not reserved.all()
+    excess, error = log_excess(found[~reserved], weight[~reserved])
+    flattery = np.full(len(excess), guess)
+    if reserved.any():
+        unseen, unseen_error = log_excess(found[reserved], weight[reserved])
+        flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
+    excess = excess.clip(-0.3, 0.3) / (1 + (error / 0.13) ** 2)
+    if law.shape.pooled and context.recipe.pooling:
+        law = _share_masses(_share_rest(law, held_out, batches, context), folds, context)
+    lines = [not transform.period for transform in law.transforms]
+    # Responses that are not shifted may have several modes, which a stretch would displace.
+    stretch = law.shape.stretch + np.where(lines, excess + flattery, guess) * law.shape.shift
+    return replace(law, shape=replace(law.shape, stretch=stretch)).with_pooled(
+        stretch=float(flattery[0])
+    )
 
-    def held_out(tried: Law, most: int, cache_bytes: int) -> list[tuple[core.Laws, Donors]]:
-        asked = [fold.queries.select(slice(most // len(folds))) for fold in folds]
-        pairs = zip(donors, asked, strict=True)
-        return [(held_out_laws(tried, lenders, rows, cache_bytes), rows) for lenders, rows in pairs]
 
-    def smoothed(factor: float) -> Law:
-        return replace(law, shape=replace(law.shape, smoothness=law.shape.smoothness * factor))
+def _log_likelihoods(laws: core.Laws, y: Floats, context: Context) -> Floats:
+    quantity = core.JointQuantity.log_likelihood
+    return laws.read_joint(np.arange(len(y)), quantity, y, context.threads)[:, 0]
 
+
+def _smoothed(start: Law, held_out: HeldOutLaws, context: Context) -> Law:
     def likelihood(tried: Law) -> float:
         total = weight = 0.0
-        for laws, rows in held_out(tried, 400, 0):
-            quantity = core.JointQuantity.log_likelihood
-            found = laws.read_joint(np.arange(len(rows.y)), quantity, rows.y, context.threads)[:, 0]
+        for laws, rows in held_out.batches(tried, 400, 0):
+            found = _log_likelihoods(laws, rows.y, context)
+            # Whether a gap between kernels catches one response must not decide.
+            found = np.maximum(found, np.median(found) - 8)
             total += (np.where(np.isfinite(found), found, 0.0) * rows.weight).sum()
             weight += rows.weight.sum()
         # Kernels add independent noise, so a vector's dependence is worth a little likelihood.
-        penalty = 0.06 * (len(law.transforms) > 1) * math.log(tried.shape.smoothness)
+        penalty = 0.06 * (len(tried.transforms) > 1) * math.log(tried.shape.smoothness)
         return round(total / weight - penalty, 6)
 
-    start, best = law, likelihood(law)
+    law, best = start, likelihood(start)
     for factor in (0.6, 1.5):
         for _ in range(3):
-            if (found := likelihood(tried := smoothed(factor))) < best + 0.003:
+            tried = replace(law, shape=replace(law.shape, smoothness=law.shape.smoothness * factor))
+            if (found := likelihood(tried)) < best + 0.003:
                 break
             law, best = tried, found
         if law is not start:
             break
-
-    batches = held_out(law, HELD_OUT_ROWS, 2**28)
-    found_out = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
-    row = np.concatenate([rows.row for _, rows in batches])
-    weight, reserved = sample.weight[row], sample.reserved[row]
-    excess, error = log_excess(found_out[~reserved], weight[~reserved])
-    flattery = np.full(len(excess), guess)
-    if reserved.any():
-        unseen, unseen_error = log_excess(found_out[reserved], weight[reserved])
-        flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
-    excess = excess.clip(-0.3, 0.3) / (1 + (error / 0.13) ** 2)
-    lines = [not transform.period for transform in law.transforms]
-    return replace(law, shape=stretched(law.shape, np.where(lines, excess + flattery, guess)))
+    return law
 
 
-def stretched(shape: Shape, excess: Floats) -> Shape:
-    # Responses that are not shifted may have several modes, which a stretch would displace.
-    return replace(shape, stretch=shape.stretch + excess * shape.shift)
+def _share_rest(
+    law: Law, held_out: HeldOutLaws, batches: Sequence[tuple[core.Laws, Donors]], context: Context
+) -> Law:
+    """By the CRPS, which sees where a law lies, and the log score, which sees its modes."""
+    scores, logs, weights = [], [], []
+    pooled = held_out.batches(law.with_pooled(local_share=0.0), _SHARING_ROWS, 2**28)
+    for (plain, rows), (local, _) in zip(pooled, batches, strict=True):
+        values = [typical_values(laws, len(rows.y), 1, context.threads) for laws in (plain, local)]
+        scores.append(MixtureScore.of(values[0], values[1], rows.y, law.transforms))
+        logs.append([_log_likelihoods(laws, rows.y, context) for laws in (plain, local)])
+        weights.append(rows.weight)
+    score, weight = MixtureScore(*np.concatenate(scores, axis=1)), np.concatenate(weights)
+    odds = np.exp(np.diff(np.concatenate(logs, axis=1).clip(-1e6), axis=0).clip(-5, 5))
+    share = _SHARES[:, None]
+    # For a normal law that is off centre, both gains are the same.
+    by_crps = (score.first - score.at(share)) / (np.average(score.first, weights=weight) + 1e-300)
+    gains = 0.7 * by_crps + 0.3 * np.log(1 - share + share * odds)
+    return law.with_pooled(local_share=_earned_share(gains, weight))
+
+
+def _share_masses(law: Law, folds: Sequence[Fold], context: Context) -> Law:
+    if not (law.shape.pooled and (masses := law.shape.pooled.masses)):
+        return law
+    local = law.with_pooled(masses=tuple(replace(mass, local_share=1.0) for mass in masses))
+    batches = HeldOutLaws(law, folds, context).batches(local, _SHARING_ROWS, 2**28)
+    logits = np.vstack([rows.positions.logits for _, rows in batches])
+    number = np.concatenate([rows.mass[:, 0] for _, rows in batches])
+    weight = np.concatenate([rows.weight for _, rows in batches])
+    smooth = expit(logits) * np.cumprod(expit(-logits), axis=1) / expit(-logits)
+    shared = []
+    for k, mass in enumerate(masses):
+        ends = np.array([[np.nextafter(mass.low, -np.inf), mass.high]])
+        through = [
+            laws.read(np.arange(len(rows.y)), 0, core.Quantity.cdf, ends, context.threads)
+            for laws, rows in batches
+        ]
+        chance = smooth[:, k] + _SHARES[:, None] * (
+            np.diff(np.vstack(through))[:, 0] - smooth[:, k]
+        )
+        logs = np.log(np.where(number == k + 1, chance, 1 - chance).clip(1e-4))
+        shared.append(replace(mass, local_share=_earned_share(logs - logs[0], weight)))
+    return law.with_pooled(masses=tuple(shared))
+
+
+def _earned_share(gains: Floats, weight: Floats) -> float:
+    """The best of `_SHARES`, as far as its gain in nats stands out from its noise."""
+    gains = gains * (weight * weight.sum() / (weight**2).sum())
+    best = int(np.argmax(gains.sum(axis=1).round(6)))
+    gain, noise = gains[best].sum() - _CHANCE_GAIN, math.sqrt(len(weight)) * gains[best].std()
+    import os
+
+    if os.environ.get("DBG"):
+        print("   share", _SHARES[best], round(gain, 1), round(noise, 1))
+    return round(_SHARES[best] * stands_out(gain, noise), 3)
 
 
 def deviations(laws: core.Laws, y: Floats, context: Context) -> Floats:

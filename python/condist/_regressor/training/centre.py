@@ -1,5 +1,6 @@
 """Trains the candidate centres, and blends those that earn their place."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,8 +13,9 @@ from ..model.extrapolation import FAR
 from . import local
 from .additive import CrossFit
 from .context import Context
+from .mixing import stands_out
 from .sample import Sample
-from .trend import SCALE_DOUBT, Space, Trend, log_errors
+from .trend import SCALE_DOUBT, Space, Trend, scale_targets
 
 _BLENDING_ROWS = 5000
 # No query is far within this share of the rows' spread, however dense they are.
@@ -44,9 +46,13 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
     errors = np.array([trend.targets[asked] - found.values for found in estimates])
     tuned = np.array([centre.freedom for centre in centres]) / space.evidence
     # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
-    shares = _best_shares(errors, sample.tuning_weight[asked], np.expm1(2 * np.minimum(tuned, 3)) / 2)
+    shares = _best_shares(
+        errors, sample.tuning_weight[asked], np.expm1(2 * np.minimum(tuned, 3)) / 2
+    )
     optimisms = tuned / (1 + 2 * tuned)
 
+    if context.recipe.trend and context.recipe.pooling:
+        shares = _earned(shares, errors, sample.tuning_weight[asked], optimisms)
     kept = _worth_keeping(centres, shares, n)
     shares = shares[kept] / shares[kept].sum()
     reaches = [_reach(centres[k], estimates[k], space) for k in kept]
@@ -59,10 +65,30 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
             space.known, space.held_out, np.arange(len(asked), n), context.threads
         )
         held_out = np.vstack([held_out, rest.values])
-    errors = log_errors(sample, trend, held_out, context)
+    errors = scale_targets(sample, trend, held_out, space.scale.fitted, context)
     scale = trend.fitter.tune(errors, space.scale.variances, updates=2, doubt=SCALE_DOUBT)
     far_share = max(share for _, share in reaches)
     return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
+
+
+def _earned(shares: Floats, errors: Floats, weight: Floats, optimisms: Floats) -> Floats:
+    """The trend, which is first, is smooth. Others keep their shares as far as they clearly gain."""
+    alone, blended = (
+        np.abs(errors[0]).sum(axis=1),
+        np.abs(np.einsum("m,mic->ic", shares, errors)).sum(axis=1),
+    )
+    gains = weight * (alone - blended * (1 + 0.5 * (shares * optimisms).sum()))
+    trust = stands_out(gains.sum(), math.sqrt((gains**2).sum()))
+    import os
+
+    if os.environ.get("DBG"):
+        print(
+            "   blend",
+            shares.round(2),
+            round(gains.sum() / (weight * alone).sum(), 4),
+            round(trust, 2),
+        )
+    return trust * shares + (1 - trust) * (np.arange(len(shares)) == 0)
 
 
 def _reach(centre: Centre, held_out: Estimate, space: Space) -> tuple[float, float]:
@@ -91,7 +117,12 @@ def _candidates(
         return centre, centre.held_out(space.known, space.held_out, asked, context.threads)
 
     def error(candidate: tuple[Centre, Estimate]) -> float:
-        return float(np.abs(trend.targets[asked] - candidate[1].values).mean())
+        return float(
+            np.average(
+                np.abs(trend.targets[asked] - candidate[1].values).mean(axis=1),
+                weights=sample.weight[asked] + 1e-300,
+            )
+        )
 
     additive = tried(TrendCentre())
     if not (sample.can_hold_out and trend.additive.profiles):

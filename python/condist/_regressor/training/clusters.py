@@ -38,7 +38,7 @@ class _Trial:
     """The near law's errors without some rows' blocks, beside those without the rows alone."""
 
     def __init__(self, sample: Sample, near: Trained, block: Indices, context: Context) -> None:
-        asked = np.arange(min(sample.size, _QUERIES))
+        asked = np.flatnonzero(sample.centred().weight)[:_QUERIES]
         self.plan = sample.plan.in_blocks("clusters", "", block)
         held_out = near.held_out_under(sample, self.plan)
         found = near.centre.blend.held_out(near.space.known, held_out, asked, context.threads)
@@ -97,9 +97,9 @@ def _roughest_column(sample: Sample, near: Trained) -> int | None:
 
     Values that fill a grid, as the hours do, leave no room for new ones.
     """
-    x, fit = sample.rows.x[sample.training], near.trend.fit
-    errors = (near.trend.targets - fit.fitted)[:, 0]
-    found, roughest = None, 0.5 * ((near.trend.targets - near.centre.held_out)[:, 0] ** 2).mean()
+    rows, fit = np.flatnonzero(sample.centred().weight), near.trend.fit
+    x, errors = sample.rows.x[rows], (near.trend.targets - fit.fitted)[rows, 0]
+    found, roughest = None, 0.5 * ((near.trend.targets - near.centre.held_out)[rows, 0] ** 2).mean()
     for profile, effect in zip(near.trend.additive.profiles, fit.effects, strict=True):
         present = ~np.isnan(column := x[:, profile.knots.column])
         values, site, sizes = np.unique(column[present], return_inverse=True, return_counts=True)

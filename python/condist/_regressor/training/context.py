@@ -18,6 +18,7 @@ class Recipe:
     kriging: bool = True
     scale: bool = True
     shape_metric: bool = True
+    pooling: bool = True
     calibration: bool = True
 
 

@@ -30,7 +30,7 @@ def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapo
         if profile.kind != "number" or len(profile.knots.at) == 1:
             continue
         low[j], high[j] = np.nanmin(x[:, j]), np.nanmax(x[:, j])
-        present = np.flatnonzero(~np.isnan(column := x[first, j]))
+        present = np.flatnonzero(~np.isnan(column := x[first, j]) & (weight > 0))
         if not len(present) or not lines.any():
             continue
         own = [np.interp(column[present], profile.knots.at, effect[:-1, c]) for c in outputs]

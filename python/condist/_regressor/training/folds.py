@@ -1,17 +1,20 @@
 """Held-out queries for the shape, each with donors whose centres have not seen it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..._base.checks import Floats, Indices
-from ..model.shape import Donors, Shape
+from ..model.shape import Donors, Shape, Traits
 from ..model.transform import Transform
 from .additive import CrossFit
 from .centre import Centring
 from .context import Context
+from .odds import Odds
+from .pooling import Pooling
 from .sample import HELD_OUT_ROWS, Sample
-from .trend import Space, Trend, log_errors
+from .trend import Space, Trend, scale_targets
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,14 @@ class Law:
     trainable: bool
     correlation: float = 0.0
 
+    def with_pooled(self, **changes: Any) -> "Law":
+        pooled = self.shape.pooled and replace(self.shape.pooled, **changes)
+        return replace(self, shape=replace(self.shape, pooled=pooled))
+
+    def without_local_masses(self) -> "Law":
+        masses = self.shape.pooled.masses if self.shape.pooled else ()
+        return self.with_pooled(masses=tuple(replace(mass, local_share=0.0) for mass in masses))
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -36,41 +47,58 @@ class Fold:
     queries: Donors
 
 
-def cross_fit(
-    sample: Sample, trend: Trend, space: Space, centre: Centring, law: Law, context: Context
-) -> list[Fold]:
-    n, plan, rows, additive = sample.size, sample.plan, sample.rows, trend.additive
+@dataclass(frozen=True)
+class Stages:
+    """All that is fitted before the shape."""
 
-    def donors(centres: Floats, log_scale: Floats) -> Donors:
-        points, weight = space.known.points, rows.weight
-        return Donors.of(
-            law.shape, law.transforms, points, plan, weight, rows.y, centres, log_scale
-        )
+    trend: Trend
+    odds: Odds
+    space: Space
+    centre: Centring
+    pooling: Pooling
 
+    def rows(
+        self, sample: Sample, law: Law, centres: Floats, log_scale: Floats, logits: Floats
+    ) -> Donors:
+        traits = Traits(log_scale, self.pooling.skew.fitted, logits)
+        points, weight, y = self.space.known.points, sample.rows.weight, sample.rows.y
+        return Donors.of(law.shape, law.transforms, points, sample.plan, weight, y, centres, traits)
+
+    def held_out_rows(self, sample: Sample, law: Law) -> Donors:
+        centre = self.centre
+        return self.rows(sample, law, centre.held_out, centre.scale.held_out, self.odds.held_out)
+
+
+def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> list[Fold]:
+    n, plan, trend, centre = sample.size, sample.plan, stages.trend, stages.centre
     if plan.has_blocks:
         # No one row has much pull on a centre from another block, so the search can hold it out.
-        queries = donors(centre.held_out, centre.scale.held_out).select(slice(2 * HELD_OUT_ROWS))
-        lenders = donors(centre.held_out, centre.scale.fit.fitted)
-        return [Fold(lenders.thinned(law.shape.most_ties), queries)]
+        donors = stages.rows(
+            sample, law, centre.held_out, centre.scale.fit.fitted, stages.odds.fitted
+        )
+        queries = stages.held_out_rows(sample, law).select(slice(2 * HELD_OUT_ROWS))
+        return [Fold(donors.lenders(law.shape), queries)]
 
     def fold(queries: Indices) -> Fold:
         """Refit without these rows. A neighbour's centre would otherwise reveal their responses."""
-        gone, leaving = np.zeros(len(rows.weight)), plan.leaving.copy()
-        gone[queries], leaving[queries] = (rows.weight * leaving)[queries], 0
-        left = additive.without(trend.fitter.rows, gone[:n])
+        gone, leaving = np.zeros(len(plan.leaving)), plan.leaving.copy()
+        gone[queries], leaving[queries] = leaving[queries], 0
+        additive, known = trend.additive, stages.space.known
+        left = additive.without(trend.fitter.rows, (known.weight * gone)[:n])
         refit = additive.fit(trend.targets, left, trend.fit.variances)
-        known = replace(space.known, weight=rows.weight - gone)
+        known = replace(known, weight=known.weight * (1 - gone))
         without = CrossFit(refit, (refit,), trend.cross_fit.version, refit.fitted)
         held_out = without.for_centres(known, replace(plan, leaving=leaving))
         centres = centre.blend.held_out(known, held_out, np.arange(n), context.threads).values
-        errors = log_errors(sample, trend, centres, context)
-        if (stayed := left.weight * (leaving[:n] == 0)).any():
+        errors = scale_targets(sample, trend, centres, stages.space.scale.fitted, context)
+        if (stayed := left.weight * (gone[:n] > 0)).any():
             left = additive.without(left, stayed)
         scale = additive.fit(errors, left, centre.scale.fit.variances, leverage=False)
-        everyone = donors(centres, scale.fitted)
-        lenders = replace(everyone, weight=known.weight[:n]).thinned(law.shape.most_ties)
+        logits = np.where(gone[:n, None] > 0, stages.odds.held_out, stages.odds.fitted)
+        everyone = stages.rows(sample, law, centres, scale.fitted, logits)
+        donors = replace(everyone, weight=sample.weight * (1 - gone[:n])).lenders(law.shape)
         asked = everyone.select(queries)
-        return Fold(lenders, replace(asked, positions=asked.positions._replace(block=None)))
+        return Fold(donors, replace(asked, positions=asked.positions._replace(block=None)))
 
     size = min(n // 5, HELD_OUT_ROWS)
     firsts = range(0, min(5 * size, HELD_OUT_ROWS - size // 2), size)

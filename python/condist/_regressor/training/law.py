@@ -11,14 +11,17 @@ from ..model.law import FittedLaw, Parameters, SearchableLaw
 from ..model.transform import response_centres
 from . import shape
 from .additive import CrossFitter
+from .balance import balance
 from .blanks import choose_fillers
 from .calibration import calibrate, deviations, log_excess
 from .centre import Centring, fit_centre
 from .context import Context
 from .extrapolation import fit_extrapolation
-from .folds import cross_fit
+from .folds import Stages, cross_fit
+from .odds import fit_odds
+from .pooling import fit_pooling
 from .sample import Sample, shuffled
-from .trend import Space, Trend, choose_space, fit_trend
+from .trend import Space, Trend, choose_space, fit_trend, fit_trend_variance
 from .twins import weigh_twins
 
 _OUTER_FOLDS = 3
@@ -59,28 +62,37 @@ def train_law(sample: Sample, context: Context) -> Trained:
         sample, trained, replace(context, tick=lambda: None, effort=context.effort / 2)
     )
     honest = replace(parameters.shape, stretch=parameters.shape.stretch + excess)
+    if pooled := honest.pooled:
+        honest = replace(honest, pooled=replace(pooled, stretch=pooled.stretch + float(excess[0])))
     return replace(trained, law=replace(trained.law, parameters=replace(parameters, shape=honest)))
 
 
 def _train(sample: Sample, context: Context) -> Trained:
-    trend = fit_trend(sample, context)
-    space = choose_space(sample, trend, context)
-    centre = fit_centre(sample, trend, space, context)
-    law = shape.first_law(sample, trend, space, centre, context)
+    centred = sample.centred()
+    trend = fit_trend(centred, context)
+    odds = fit_odds(sample, trend.additive)
+    space = choose_space(centred, trend, odds, context)
+    centre = fit_centre(centred, trend, space, context)
+    pooling = fit_pooling(sample, trend, space, centre)
+    stages = Stages(trend, odds, space, centre, pooling)
+    law = shape.first_law(sample, stages, context)
     if law.trainable:
-        folds = cross_fit(sample, trend, space, centre, law, context)
+        folds = cross_fit(sample, stages, law, context)
         law = shape.train(law, sample, space, folds, context)
         law = shape.with_correlation(law, sample, trend, centre, folds, context)
         law = calibrate(law, sample, folds, centre.optimism, context)
+        law = balance(law, stages.held_out_rows(sample, law), folds, context)
         if sample.plan.kind in ("rows", "runs"):
             law = weigh_twins(law, sample, space, folds, context)
+    variance = fit_trend_variance(centred, trend, space, centre.blend)
+    fits = [centre.scale.fit], [pooling.skew], odds.fits, [variance]
     parameters = Parameters(
         law.transforms,
-        trend.feature_map(space.coordinates, centre.scale.fit),
+        trend.feature_map(space.coordinates, *fits),
         centre.blend,
         law.shape,
         choose_fillers(sample, trend, context),
-        fit_extrapolation(sample, trend, centre),
+        fit_extrapolation(centred, trend, centre),
     )
     return Trained(FittedLaw(parameters, centre.held_out), law.correlation, trend, space, centre)
 
@@ -130,4 +142,4 @@ def _inner_error(sample: Sample, trained: Trained) -> Floats:
         np.minimum(np.abs(t.backward(centre) - given), 3 * t.spread) + 1e-9 * t.spread + 1e-300
         for t, centre, given in zip(transforms, centres.T, y.T, strict=True)
     ]
-    return np.average(misses, axis=1, weights=sample.weight)
+    return np.average(misses, axis=1, weights=sample.centred().weight)

@@ -128,7 +128,7 @@ def train(
     queries = known.points.of(order, start.coordinates)
     # Neighbours change slowly, and on a large table a new tree costs more than many steps.
     refresh = int(np.clip(len(points.weight) // 700, 1, 8))
-    index, error = points.index(start.matrix, threads), float(np.abs(values).mean()) + 1e-9
+    index, error = points.index(start.matrix, threads), float(np.abs(values[order]).mean()) + 1e-9
 
     def gradient(vector: Floats, step: int) -> Floats:
         nonlocal index, error
@@ -151,7 +151,7 @@ def train(
         return p.chain(centre, by) / (error * total)
 
     # The less noise the trend leaves, the more a gain on these rows can be believed.
-    noise = np.abs(known.targets - known.trend)[sample.training].mean()
+    noise = np.average(np.abs(known.targets - known.trend)[:n].mean(axis=1), weights=sample.weight)
     caution = float(np.clip(4 * noise, 0.2, 1.5))
     rates = p.fill(0.25, 0.04, 0.25, 0.375, 0.25)
     # A prior, which fades as the rows outweigh it.

@@ -53,3 +53,8 @@ def typical_values(laws: core.Laws, count: int, responses: int, threads: int) ->
     chosen, levels = np.arange(count), (np.arange(VALUES)[None] + 0.5) / VALUES
     found = [laws.read(chosen, j, core.Quantity.icdf, levels, threads).T for j in range(responses)]
     return np.stack(found, axis=-1)
+
+
+def stands_out(gain: float, noise: float) -> float:
+    """How far to trust a part with this gain: not at all within two standard errors."""
+    return max(1 - (2 * noise / gain) ** 4, 0.0) if gain > 2 * noise else 0.0

@@ -9,6 +9,7 @@ from ..._holdout import Plan
 from ..._input.table import Table
 from ..model.law import StoredRows
 from .context import Context
+from .response import Response, describe
 
 #: How many rows are held out to train and calibrate a shape.
 HELD_OUT_ROWS = 4000
@@ -34,6 +35,12 @@ class Sample:
     rows: StoredRows
     plan: Plan
     reserved: Flags
+    responses: tuple[Response, ...]
+
+    def centred(self) -> "Sample":
+        """With weight only on the rows that the centre rests on."""
+        weight = self.rows.weight * self.responses[0].centred(self.rows.y[:, 0])
+        return replace(self, rows=replace(self.rows, weight=weight))
 
     @property
     def size(self) -> int:
@@ -83,4 +90,6 @@ def shuffled(table: Table, plan: Plan, context: Context) -> Sample:
     weight = (weight * (weight.sum() / (weight**2 * plan.leaving).sum())).clip(1e-12, 1e12)
     rows = StoredRows(table.x[order], table.y[order], weight[order], order.astype(np.int32))
     none = np.zeros(min(len(order), _TRAINING_ROWS), bool)
-    return Sample(table, rows, plan, none).under(plan.select(order))
+    columns = zip(table.y.T, table.axes, strict=True)
+    responses = [describe(y, table.weight, a, plan, alone=len(table.axes) == 1) for y, a in columns]
+    return Sample(table, rows, plan, none, tuple(responses)).under(plan.select(order))

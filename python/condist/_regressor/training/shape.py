@@ -15,7 +15,7 @@ from ..model.transform import response_centres
 from .centre import Centring
 from .context import Context
 from .descent import batch_size, compact, descend, mean_logs, weighted_order
-from .folds import Fold, Law
+from .folds import Fold, Law, Stages
 from .sample import Sample
 from .trend import Space, Trend
 
@@ -23,10 +23,9 @@ STEPS = 80
 _WINDOWS = 200
 
 
-def first_law(
-    sample: Sample, trend: Trend, space: Space, centre: Centring, context: Context
-) -> Law:
+def first_law(sample: Sample, stages: Stages, context: Context) -> Law:
     """An untrained shape, whose metric starts from the local centres'."""
+    trend, space, centre = stages.trend, stages.space, stages.centre
     q, count = len(trend.transforms), space.coordinates.count
     scales = np.full(count, 1e-3)
     for part, share in zip(centre.blend.centres, centre.blend.shares, strict=True):
@@ -34,6 +33,7 @@ def first_law(
             unit = part.scales / np.linalg.norm(part.scales)
             scales[part.coordinates % count] += (share + 1e-6) * unit
     derived = np.append(np.full(trend.targets.shape[1], 0.7), np.ones(q))
+    derived = np.append(derived, [0.7] * bool(stages.odds.fits))
     trainable = sample.can_hold_out and any(t.spread for t in trend.transforms)
     shape = Shape(
         coordinates=np.arange(count) + count * context.recipe.column_warp,
@@ -47,13 +47,16 @@ def first_law(
         smoothness=6.0,
         tail_rows=1.5,
         twin_rows=np.inf,
+        pooled=stages.pooling.pooled,
     )
 
     # Where the centre is far finer than the response's grid, its errors are the whole law.
     transforms, least_shift = [], []
     centres, y = response_centres(centre.held_out, trend.transforms), sample.rows.y[sample.training]
     for t, found, given in zip(trend.transforms, centres.T, y.T, strict=True):
-        error = np.abs(t.backward(found) - given).mean()
+        error = np.average(
+            np.abs(t.backward(found) - given), weights=stages.space.known.weight[sample.training]
+        )
         fine = trainable and not t.axis.whole and error < t.least_width / 4
         transforms.append(replace(t, least_width=1e-7 * t.spread) if fine else t)
         least_shift.append(float(fine))
@@ -94,7 +97,7 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
         asked = folds[f].queries
         chosen = slice(visit * batch, (visit + 1) * batch)
         rows, importance = orders[f][0][chosen], orders[f][1][chosen]
-        size = len(rows), derived - q
+        size = len(rows), q + sum(bool(t.period) for t in law.transforms)
         directions = np.ones(size) if size[1] == 1 else rng.normal(size=size)
         positions = asked.positions.select(rows).native()
         by = donors[f].gradient(

@@ -1,15 +1,15 @@
-"""The transforms worth trying for a response, and what its values say of where it lives."""
+"""The transforms worth trying for a response."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import boxcox1p, inv_boxcox1p
 
 from ..._base.checks import Floats
-from ..._input.response import Axis, find_ties, spread
+from ..._input.response import are_whole, find_ties, spread
 from ..model.transform import TURN, Transform
+from .response import Response
 
 _TABLE = 513
 # A value farther out than this many times the range of the central 99% is taken to lie there.
@@ -38,10 +38,11 @@ class _Power:
         return self.side * (self.end + self.gap * past)
 
 
-def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Transform]:
+def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]:
     """The transforms worth trying for one response, the linear one first."""
+    axis, atoms = response.axis, response.atoms
     ties, scale = find_ties(y, weight), spread(y, weight, axis.period)
-    atoms, precision = _clear_atoms(y, weight, ties.atoms), 1e-13 * float(np.abs(y).max()) + 1e-290
+    precision = 1e-13 * float(np.abs(y).max()) + 1e-290
     # At 1.5 steps, kernels on a grid of rounded values add up to a level density.
     least_width = max(1.5 * ties.resolution, 1e-7 * scale, precision)
     if axis.period:
@@ -49,14 +50,13 @@ def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Transform]:
         return [Transform(0.0, TURN, table, axis, atoms, min(least_width, axis.period / 2), scale)]
     ordered, n = np.sort(y), len(y)
     # Differences between whole numbers are not rounding errors, however large the numbers.
-    if _are_whole(ordered):
+    if are_whole(ordered):
         precision = min(precision, 1e-4)
     if ordered[-1] - ordered[0] <= 1000 * precision:
         table = ordered[0] + np.array([0, 1 + abs(ordered[0])])
         return [Transform(0.0, 1.0, table, axis, np.unique(y), 0.0, 0.0)]
 
     scale = max(scale, 1000 * precision * (n < 20), 1e-13 * abs(ordered[n // 2]) + 1e-290)
-    axis = _inferred_axis(y, weight, axis, atoms)
     edge = min(max(2, n // 200), (n - 1) // 2)
     bulk = ordered[-1 - edge] - ordered[edge]
     if bulk > 0:
@@ -94,37 +94,3 @@ def candidates(y: Floats, weight: Floats, axis: Axis) -> list[Transform]:
         transform(np.arcsinh, np.sinh),
         *(transform(p.forward, p.backward) for p in powers),
     ]
-
-
-def _are_whole(y: Floats) -> bool:
-    return bool((y == np.floor(y)).all() and np.abs(y).max() < 2**50)
-
-
-def _inferred_axis(y: Floats, weight: Floats, axis: Axis, atoms: Floats) -> Axis:
-    """Adds what the data show: whole numbers, counts, and limits at which values pile up."""
-    low, high = y.min(), y.max()
-    if _are_whole(y):
-        bounds = float(np.ceil(axis.low)), float(np.floor(axis.high))
-        floor = max(bounds[0], 0.0) if low >= 0 else bounds[0]
-        axis = Axis(0.0, *bounds, floor, bounds[1], whole=True)
-
-    def is_limit(end: float) -> bool:
-        if end in atoms or not axis.whole:
-            return end in atoms
-        # A scale such as 0/1 or 1 to 5 stops at a common value, where counts would thin out.
-        there = weight[y == end]
-        common = len(there) >= 10 or there.sum() >= max(5, 0.1 * weight.sum())
-        return common or (low == 0 and high == 1)
-
-    if is_limit(low):
-        axis = replace(axis, inner_low=float(low))
-    if is_limit(high):
-        axis = replace(axis, inner_high=float(high))
-    return axis
-
-
-def _clear_atoms(y: Floats, weight: Floats, atoms: Floats) -> Floats:
-    """Drops the round numbers on which values merely heap: those should move with the centre."""
-    mass = np.array([weight[y == atom].sum() for atom in atoms])
-    at_an_end = (atoms == y.min()) | (atoms == y.max())
-    return atoms[at_an_end | (mass / weight.sum() >= max(12 / max(len(y), weight.sum()), 0.04))]

@@ -1,5 +1,6 @@
 """The additive stages: each response's transform, its trend and scale, and the space they span."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,14 @@ from ..._additive.screening import knots_per_column, ranked
 from ..._base.checks import Flags, Floats
 from ..._base.native import core
 from ..._input.response import gap
-from ..model.centres import HeldOut, Known
-from ..model.features import FeatureMap
+from ..model.centres import Blend, HeldOut, Known
+from ..model.features import FeatureMap, Features
 from ..model.points import DistinctPoints
 from ..model.transform import Transform, response_centres, targets
 from .additive import CrossFit, CrossFitter
 from .context import Context
 from .coordinates import Coordinates, choose_coordinates
+from .odds import Odds
 from .sample import Sample
 from .transforms import candidates
 
@@ -41,16 +43,18 @@ class Trend:
     def fit(self) -> AdditiveFit:
         return self.cross_fit.fit
 
-    def feature_map(self, coordinates: Coordinates, scale: AdditiveFit) -> FeatureMap:
+    def feature_map(self, coordinates: Coordinates, *others: Sequence[AdditiveFit]) -> FeatureMap:
+        """`others` are the fits behind each of the `Features` after the trend, or the first few."""
         d, c = 2 * coordinates.count, self.targets.shape[1]
-        curves = (
-            *coordinates.curves,
-            *self.additive.curves(self.fit, d, large_only=True),
-            *self.additive.curves(self.fit, d + c),
-            *self.additive.curves(scale, d + 2 * c),
-        )
-        offsets = np.concatenate([np.zeros(d + c), self.fit.intercept, scale.intercept])
-        return FeatureMap(curves, offsets, (d, c, c, len(self.transforms)), self.additive.columns)
+        curves = [*coordinates.curves, *self.additive.curves(self.fit, d, large_only=True)]
+        offsets, widths = np.zeros(d + c), [d, c]
+        for fits in ([self.fit], *others):
+            widths.append(sum(len(fit.intercept) for fit in fits))
+            for fit in fits:
+                curves += self.additive.curves(fit, len(offsets))
+                offsets = np.append(offsets, fit.intercept)
+        widths += [0] * (len(Features._fields) - len(widths))
+        return FeatureMap(tuple(curves), offsets, tuple(widths), self.additive.columns)
 
 
 @dataclass(frozen=True)
@@ -70,12 +74,14 @@ class Space:
 def fit_trend(sample: Sample, context: Context) -> Trend:
     """Choose each response's transform by the additive model's error in the response's units."""
     table, rows, weight = sample.table, sample.rows, sample.tuning_weight
-    y, tuning = rows.y[sample.training], np.flatnonzero(weight)[:5000]
+    y, tuning = rows.y[sample.training], np.flatnonzero(~sample.reserved)[:5000]
     knots = knots_per_column(rows.x[tuning], y[tuning], table.layout.is_category, sample.size)
     described = profiles(rows.x, table.layout, knots * ~_names_blocks(sample))
     fitter = CrossFitter(Additive(described, rows.x[sample.training], context.threads), sample)
 
-    options = [candidates(table.y[:, j], table.weight, a) for j, a in enumerate(table.axes)]
+    kept = sample.responses[0].centred(table.y[:, 0])
+    columns = zip(table.y[kept].T, sample.responses, strict=True)
+    options = [candidates(column, table.weight[kept], response) for column, response in columns]
     if not context.recipe.response_warp:
         options = [found[:1] for found in options]
     tried = [option.targets(y[:, j]) for j, found in enumerate(options) for option in found]
@@ -106,26 +112,42 @@ def _names_blocks(sample: Sample) -> Flags:
     return found
 
 
-def log_errors(sample: Sample, trend: Trend, centres: Floats, context: Context) -> Floats:
-    """What the scale is fitted to: the logarithm of each response's absolute error."""
-    columns, y = [], sample.rows.y[sample.training]
+def scale_targets(
+    sample: Sample, trend: Trend, centres: Floats, earlier: Floats | None, context: Context
+) -> Floats:
+    """What the log scale is fitted to: a step from an `earlier` one towards the absolute errors.
+
+    The logarithm of an error plus its scale loses little to maximum likelihood under normal
+    errors, and no outlier can pull it far.
+    """
+    columns, y, weight = [], sample.rows.y[sample.training], trend.fitter.rows.weight
     for j, centre in enumerate(response_centres(centres, trend.transforms).T):
         transform = trend.transforms[j]
         miss = np.abs(gap(transform.forward(y[:, j]), centre, transform.period))
-        columns.append(np.log(miss + 0.3 * np.minimum(miss, 5).mean() + 1e-12))
+        start = np.zeros(len(y)) if earlier is None else earlier[:, j]
+        ratio = miss * np.exp(-start)
+        typical = np.average(np.minimum(ratio, 5), weights=weight) + 1e-12
+        floor = typical * (0.3 if earlier is None else 1.0)
+        step, slope = np.log(ratio + floor), np.average(ratio / (ratio + floor), weights=weight)
+        step -= np.average(step, weights=weight)
+        columns.append(
+            start + np.log(typical) + step / max(slope, 0.35 if earlier is not None else 0.8)
+        )
     return np.column_stack(columns) * context.recipe.scale
 
 
-def choose_space(sample: Sample, trend: Trend, context: Context) -> Space:
+def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> Space:
     additive, fit, rows = trend.additive, trend.fit, sample.rows
-    errors = log_errors(sample, trend, trend.cross_fit.held_out, context)
+    errors = scale_targets(sample, trend, trend.cross_fit.held_out, None, context)
     scale = trend.fitter.tune(errors, None, updates=2, doubt=SCALE_DOUBT).fit
-    noise = ((trend.targets - fit.fitted) ** 2).mean()
+    noise = np.average(((trend.targets - fit.fitted) ** 2).mean(axis=1), weights=sample.weight)
     strengths = additive.strengths(fit) + noise * additive.strengths(scale)
+    # A unit of log odds moves a law about as much as a quarter of its spread.
+    strengths += sum(additive.strengths(chances) for chances in odds.fits) / 16
     coordinates = choose_coordinates(
         additive.profiles, fit.effects, strengths, rows.x[sample.training], context.rng
     )
-    features = trend.feature_map(coordinates, scale)(rows.x, context.threads)
+    features = trend.feature_map(coordinates)(rows.x, context.threads)
     points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
     held_out = trend.cross_fit.for_centres(known, sample.plan)
@@ -139,3 +161,20 @@ def _evidence(sample: Sample, trend: Trend) -> float:
     scores = ranked(trend.targets - trend.cross_fit.held_out)[:, 0] * sample.weight
     shared = (np.bincount(sample.plan.block[sample.training], scores) ** 2).sum()
     return float(np.clip(total * (scores**2).sum() / (shared + 1e-300), sample.units, total))
+
+
+def fit_trend_variance(sample: Sample, trend: Trend, space: Space, blend: Blend) -> AdditiveFit:
+    """The log of the variance that the trend gives a centre, over one row's."""
+    additive, rows, total = trend.additive, trend.fitter.rows, sample.weight.sum()
+    leverage = trend.fit.leverage
+    if not leverage.any():
+        leverage = additive.fit(trend.targets[:, :1], rows, trend.fit.variances).leverage
+    variance = np.maximum(leverage / np.maximum(rows.weight, 1e-300), 1 / total)
+    # Errors shared within blocks add to it, up to about one row's variance in every other block.
+    variance += np.minimum(variance * (total / space.evidence - 1), 2 / sample.units)
+    share = sum(
+        s for s, centre in zip(blend.shares, blend.centres, strict=True) if not centre.searches
+    )
+    # The pooled errors' own noise is there whatever the centre.
+    logs = np.log(share * variance + 1 / space.evidence)[:, None]
+    return additive.fit(logs, rows, leverage=False)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._base.checks import Floats, Indices
-from .calibration import held_out_laws
+from ..._input.response import observations
+from .calibration import HeldOutLaws
 from .context import Context
 from .folds import Fold, Law
 from .mixing import VALUES, MixtureScore, typical_values
@@ -22,8 +23,8 @@ def weigh_twins(
     law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context: Context
 ) -> Law:
     """Every other stage holds out a row's copies with it. This one holds out one observation."""
-    given, n = sample.table.weight, sample.size
-    copies = (given / given.min())[sample.rows.order[:n]] if sample.table.counted else np.ones(n)
+    n = sample.size
+    copies = observations(sample.table.weight)[sample.rows.order[:n]]
     one, point = sample.weight / copies, space.known.points.of_row[:n]
     others = np.bincount(point, sample.weight)[point] - one
     losses, masses, weights = [], [], []
@@ -32,8 +33,7 @@ def weigh_twins(
         asked = fold.queries.select(np.flatnonzero(has_twins)[: _QUERIES // len(folds)])
         if not len(asked.row):
             continue
-        lenders = fold.donors.native(law.shape, law.transforms, context.threads)
-        laws = held_out_laws(law, lenders, asked, cache_bytes=2**26)
+        laws = HeldOutLaws(law, [fold], context).of(law, 0, asked, cache_bytes=2**26)
         twins = sample.rows.y[_draw_twins(asked.row, point, sample.weight, one, context)]
         usual = typical_values(laws, *asked.y.shape, context.threads)
         losses.append(MixtureScore.of(usual, twins, asked.y, law.transforms))

@@ -1,0 +1,66 @@
+"""Makes the means add up to the responses, on rows that their centres have not seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..._base.checks import Floats
+from ..._base.native import core
+from ..model.shape import Donors
+from .calibration import HeldOutLaws, only_rest
+from .context import Context
+from .folds import Fold, Law
+
+# A shift of this many scales moves a quantile's level by a few points at most.
+_MOST_SHIFT = 0.15
+_ROWS, _LOCAL_ROWS = 50_000, 1200
+
+
+def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context) -> Law:
+    """Shifts the responses in no mass. The masses balance already, as their odds do."""
+    if (pooled := law.shape.pooled) is None or not context.recipe.calibration:
+        return law
+    # Rounding to whole numbers leaves a mean as it is, and makes it slow to find.
+    axis = law.transforms[0].axis
+    half = 0.5 * axis.whole
+    unrounded = replace(
+        axis,
+        low=axis.low - half,
+        high=axis.high + half,
+        inner_low=axis.inner_low - half,
+        inner_high=axis.inner_high + half,
+        whole=False,
+    )
+    held_out = HeldOutLaws(law, [only_rest(fold) for fold in folds], context, [unrounded])
+    rest = only_rest(Fold(folds[0].donors, everyone.select(slice(_ROWS)))).queries
+    if not len(rest.y) or not held_out.folds:
+        return law
+
+    def means(found: core.Laws, count: int) -> Floats:
+        return found.read(
+            np.arange(count), 0, core.Quantity.mean, np.zeros((1, 1)), context.threads
+        )[:, 0]
+
+    def pooled_means(rows: Donors, shift: float) -> Floats:
+        tried = law.with_pooled(local_share=0.0, shift=shift).without_local_masses()
+        return means(
+            held_out.of(replace(tried, shape=replace(tried.shape, twin_rows=np.inf)), 0, rows, 0),
+            len(rows.y),
+        )
+
+    gap = np.average(rest.y[:, 0] - pooled_means(rest, 0.0), weights=rest.weight)
+    if pooled.local_share:
+        # The donors' effect is found on fewer rows, each compared with itself.
+        pairs = held_out.batches(law.without_local_masses(), _LOCAL_ROWS, 0)
+        changes = [means(laws, len(rows.y)) - pooled_means(rows, 0.0) for laws, rows in pairs]
+        gap -= np.average(
+            np.concatenate(changes), weights=np.concatenate([rows.weight for _, rows in pairs])
+        )
+    some = rest.select(slice(_LOCAL_ROWS))
+    slope = (
+        np.average(pooled_means(some, 0.05) - pooled_means(some, 0.0), weights=some.weight) / 0.05
+    )
+    most = _MOST_SHIFT * np.ptp(pooled.errors) / (2 * core.EDGE_SCORE)
+    shift = float(np.clip(gap / slope, -most, most)) if slope > 0 else 0.0
+    return law.with_pooled(shift=round(shift, 7))
