@@ -1,19 +1,25 @@
 """The transforms worth trying for a response."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import boxcox1p, inv_boxcox1p
 
 from ..._base.checks import Floats
-from ..._input.response import are_whole, find_ties, spread
+from ..._input.response import are_whole, find_ties, quantiles, spread
 from ..model.transform import TURN, Transform
+from .additive import CrossFitter
 from .response import Response
 
 _TABLE = 513
 # A value farther out than this many times the range of the central 99% is taken to lie there.
 _FENCE = 30.0
+# Transforms whose errors are within this share of the least are told apart by their likelihood.
+_CLOSE = 0.03
+_ROWS_FOR_A_LIKELIHOOD = 200
+# The log of an error plus half the usual one rises by about 1 / this per unit of log scale.
+_SCALE_GAIN = 1.7
 # A square root and two logarithms, each with its distance from the end of the data.
 _POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
 
@@ -94,3 +100,41 @@ def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]
         transform(np.arcsinh, np.sinh),
         *(transform(p.forward, p.backward) for p in powers),
     ]
+
+
+def best_transform(options: Sequence[Transform], guesses: Floats, y: Floats, weight: Floats, fitter: CrossFitter) -> int:
+    """From each option's held-out trend: the least error, then the most nearly common law of errors."""
+    if len(options) == 1:
+        return 0
+    transformed = np.column_stack([option.forward(y) for option in options])
+    errors, half = transformed - guesses, np.array([0.5])
+    medians = guesses + [quantiles(column, weight, half)[0] for column in errors.T]
+    misses = np.abs([option.backward(guess) - y for option, guess in zip(options, medians.T, strict=True)])
+    losses = (np.minimum(misses, 10 * options[0].spread) * weight).sum(axis=1)
+    losses[0] *= 0.995
+    close = np.flatnonzero(losses <= (1 + _CLOSE) * losses.min())
+    rows = np.flatnonzero(weight)
+    if len(close) == 1 or len(rows) < _ROWS_FOR_A_LIKELIHOOD:
+        return int(np.argmin(losses))
+
+    sizes = np.abs(errors[:, close])
+    logs = np.log(sizes + 0.5 * np.average(sizes, axis=0, weights=weight) + 1e-12)
+    smooth = fitter.additive.fit(logs, fitter.rows, updates=2, inflation=2.0, leverage=False).fitted
+    log_scales = _SCALE_GAIN * smooth[rows]
+    costs = []
+    for k, option in enumerate(options[j] for j in close):
+        own = transformed[rows, close[k]]
+        log_slopes = np.log(option.backward(own + option.step) - option.backward(own - option.step) + 1e-300)
+        spread_out = np.average(log_slopes + log_scales[:, k], weights=weight[rows]) - math.log(option.step)
+        costs.append(spread_out + _entropy(errors[rows, close[k]] * np.exp(-log_scales[:, k])))
+    import os
+    if os.environ.get("DBG"): print("   transform", (losses / losses.min()).round(3), close, np.round(costs, 3))
+    # A share of error costs about as many nats.
+    return int(close[np.argmin((np.array(costs) + np.log(losses[close] + 1e-300)).round(6))])
+
+
+def _entropy(values: Floats) -> float:
+    """Up to a constant, from the gaps between evenly spaced quantiles."""
+    ordered, step = np.sort(values), max(len(values) // 100, 8)
+    gaps = np.diff(np.append(ordered[:-step:step], ordered[-1]))
+    return float(np.log(gaps + 1e-3 * gaps.mean() + 1e-300).mean())

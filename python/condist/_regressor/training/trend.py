@@ -20,7 +20,7 @@ from .context import Context
 from .coordinates import Coordinates, choose_coordinates
 from .odds import Odds
 from .sample import Sample
-from .transforms import candidates
+from .transforms import best_transform, candidates
 
 #: A false effect on the scale spoils coverage, and a missed one costs little.
 SCALE_DOUBT = 2.0
@@ -86,17 +86,14 @@ def fit_trend(sample: Sample, context: Context) -> Trend:
         options = [found[:1] for found in options]
     tried = [option.targets(y[:, j]) for j, found in enumerate(options) for option in found]
     trial = fitter.tune(np.column_stack(tried), None, updates=3)
-    guesses = iter(np.split(trial.held_out, np.cumsum([t.shape[1] for t in tried]), 1))
+    ends = np.cumsum([0] + [t.shape[1] for t in tried])[:-1]
+    guesses = iter(trial.held_out[:, ends].T)
     transforms, chosen = [], []
     for column, found in zip(y.T, options, strict=True):
-        guessed = [next(guesses)[:, 0] for _ in found]
-        misses = [
-            np.abs(t.backward(guess) - column) for t, guess in zip(found, guessed, strict=True)
-        ]
-        errors = (np.minimum(misses, 10 * found[0].spread) * weight).sum(axis=1)
-        errors[0] *= 0.995
-        transforms.append(found[np.argmin(errors)])
-        chosen.append(guessed[np.argmin(errors)])
+        guessed = np.column_stack([next(guesses) for _ in found])
+        best = best_transform(found, guessed, column, weight, fitter)
+        transforms.append(found[best])
+        chosen.append(guessed[:, best])
     wanted = targets(transforms, y)
     cross_fit = fitter.tune(wanted, trial.fit.variances, 3, wanted[:, 0] - chosen[0])
     return Trend(fitter, tuple(transforms), wanted, cross_fit)
