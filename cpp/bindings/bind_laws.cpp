@@ -32,9 +32,17 @@ void bind_laws(py::module_& module) {
       .value("from_uniform", JointQuantity::from_uniform)
       .value("to_uniform", JointQuantity::to_uniform);
 
-  py::class_<LeftOut>(module, "LeftOut").def(py::init([](const Array& number, const Array& share) {
-    return LeftOut{copy(number), copy(share)};
-  }));
+  py::class_<Blocks, std::shared_ptr<Blocks>>(module, "Blocks")
+      .def(py::init(
+               [](const Indices& block, const Array& leaving, Index buffer, double correlation) {
+                 return std::make_shared<Blocks>(copy(block), copy(leaving), buffer, correlation);
+               }),
+           "block"_a, "leaving"_a, "buffer"_a, "correlation"_a);
+  py::class_<LeftOut>(module, "LeftOut")
+      .def(py::init([](std::shared_ptr<Blocks> blocks, const Indices& own) {
+             return LeftOut{std::move(blocks), copy(own)};
+           }),
+           "blocks"_a.none(false), "own"_a);
 
   [[maybe_unused]] const py::class_<LawSource, std::shared_ptr<LawSource>> base(module,
                                                                                 "LawSource");

@@ -105,9 +105,9 @@ def test_degree_is_chosen_by_cross_validation(bandwidth):
 def test_a_search_that_starts_on_part_of_the_table_finds_the_signal(estimator, monkeypatch):
     X, y = wave(4000, 2)
     monkeypatch.setattr(search, "_PAIR_BUDGET", 0)
-    with mock.patch.object(search, "LeaveOneOut", wraps=search.LeaveOneOut) as scorer:
+    with mock.patch.object(search, "Scorer", wraps=search.Scorer) as scorer:
         model = make(estimator).fit(X, y)
-    rows = [call.args[2] for call in scorer.call_args_list]
+    rows = [call.args[3] for call in scorer.call_args_list]
     assert rows[0] < len(X) <= rows[-1]
     assert model.bandwidth_[0] < 0.15 and model.bandwidth_[1] > 0.6
     assert np.abs(model.predict(X[:200]) - wave_mean(X[:200])).mean() < 0.04

@@ -45,6 +45,8 @@ class Rows {
   Index number_column() const { return columns_.width() - 1; }
   bool weighted() const { return weighted_; }
   bool numbered() const { return numbered_; }
+  /// How many rows the input had, with those of no weight. Every number is less.
+  Index given() const { return given_; }
   bool sorted() const { return sorted_; }
   /// Whether the stored weights count rows. If not, they average 1.
   bool counted() const { return totals_.counted; }
@@ -60,9 +62,33 @@ class Rows {
   Columns columns_;
   Vector period_, period_y_;
   Totals totals_;
-  Index covariates_;
+  Index given_, covariates_;
   bool weighted_, numbered_, sorted_;
   double total_weight_ = 0;
+};
+
+/// Which of some numbered rows share their errors, and so are held out together.
+class Blocks {
+ public:
+  /// `block` and `leaving` are by the rows' numbers. A row that is held out loses the share
+  /// `leaving` of its weight, and `buffer` blocks on each side go with a block. Without `block`
+  /// each row is on its own, and the numbers must ascend with the first response.
+  Blocks(std::vector<Index> block, Vector leaving, Index buffer = 0, double correlation = 0);
+
+  Index rows() const { return length(leaving_); }
+  bool row_by_row() const { return block_.empty(); }
+  /// Not for rows that are on their own.
+  Index of(Index row) const { return block_[row]; }
+  double leaving(Index row) const { return leaving_[row]; }
+  Index buffer() const { return buffer_; }
+  /// Between the errors of rows that share a block and a window.
+  double correlation() const { return correlation_; }
+
+ private:
+  std::vector<Index> block_;
+  Vector leaving_;
+  Index buffer_;
+  double correlation_;
 };
 
 /// The positions of the rows of x in, or within rounding of, any query's box. For a few queries,

@@ -1,4 +1,4 @@
-// The laws of the two estimators with fixed windows, and their leave-one-out likelihood.
+// The laws of the two estimators with fixed windows, and their held-out likelihood.
 #pragma once
 
 #include "condist/laws.hpp"
@@ -12,10 +12,12 @@ struct Smoothing {
   double tail = 0;
 };
 
-/// For queries that are training rows: each one's position, and the share of its weight that
-/// leaves its own window. Empty for other queries. Positions must ascend with the first response.
+/// The rows' blocks, if there are any, and those that each query must not see.
 struct LeftOut {
-  Vector number, share;
+  /// They need numbered rows. With a correlation, effective sizes count them.
+  std::shared_ptr<const Blocks> blocks;
+  /// Per query, the number of the row whose block is held out, or -1. Empty if none is.
+  std::vector<Index> own;
 };
 
 class WindowLaws : public LawSource {

@@ -36,6 +36,7 @@ void Totals::merge(const Totals& other) {
 Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
     : period_(periods_of(options.period, x.cols - options.categorical)),
       period_y_(periods_of(options.period_y, y.cols)),
+      given_(x.rows),
       covariates_(x.cols),
       weighted_(!options.weight.empty()),
       numbered_(options.numbered),
@@ -111,6 +112,19 @@ Rows::Rows(Matrix x, Matrix y, const Options& options, int threads)
     all.low[k % d] = std::min(all.low[k % d], lows[k]);
     all.high[k % d] = std::max(all.high[k % d], highs[k]);
   }
+}
+
+Blocks::Blocks(std::vector<Index> block, Vector leaving, Index buffer, double correlation)
+    : block_(std::move(block)),
+      leaving_(std::move(leaving)),
+      buffer_(buffer),
+      correlation_(correlation) {
+  require(row_by_row() ? buffer == 0 && correlation == 0 : length(block_) == rows(),
+          "there must be one block per row");
+  for (const Index own : block_) require(own >= 0, "a row's block is negative");
+  require(all_within(leaving_, 0, 1), "the share that leaves must be in [0, 1]");
+  require(buffer >= 0, "the buffer is negative");
+  require(correlation >= 0 && correlation <= 1, "the correlation must be in [0, 1]");
 }
 
 std::vector<Index> rows_near(Matrix x, Matrix queries, const Vector& bandwidth,

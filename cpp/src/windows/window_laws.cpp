@@ -3,6 +3,7 @@
 #include "base/kernel_math.hpp"
 #include "base/steps.hpp"
 #include "condist/parallel.hpp"
+#include "laws/block_shares.hpp"
 #include "laws/tail.hpp"
 #include "windows/windows.hpp"
 
@@ -28,11 +29,11 @@ Mixture::Spread spread_of(const double* y, const double* weight, Index size, dou
 class MixtureBuilder {
  public:
   const Mixture& build(const Rows& rows, const Window& window, const LpOptions& options,
-                       const Smoothing& smoothing) {
+                       const Smoothing& smoothing, const Blocks* blocks) {
     const Columns& found = *window.rows;
     const Index q = rows.responses(), size = found.size();
     const double* const y = found[rows.response_column()];
-    mixture_.effective_size = window.effective_size;
+    mixture_.effective_size = effective_size(rows, window, blocks);
     mixture_.supported = window.valid;
     mixture_.tail = smoothing.tail;
     mixture_.spreads.assign(q, {});
@@ -67,6 +68,18 @@ class MixtureBuilder {
   }
 
  private:
+  // Every two observations of a block are correlated, and so are the copies that a weight counts.
+  double effective_size(const Rows& rows, const Window& window, const Blocks* blocks) {
+    const double correlation = blocks ? blocks->correlation() : 0.0;
+    if (correlation == 0) return window.effective_size;
+    const double* const numbers = (*window.rows)[rows.number_column()];
+    const double shared = shares_.squared(window.weight, window.rows->size(), [&](Index i) {
+      return blocks->of(static_cast<Index>(numbers[i]));
+    });
+    // A slope across few blocks can be noisier than one row, but no law rests on less than one.
+    return std::max(1 / ((1 - correlation) / window.effective_size + correlation * shared), 1.0);
+  }
+
   // Replaces weights of any sign by the rises of the monotone CDF of the first response. A rise
   // belongs to the last of a run of ties, unless it must be `shared` among their other responses.
   void repair(const double* y, double* weight, Index size, bool shared) {
@@ -114,12 +127,18 @@ class MixtureBuilder {
 
   Mixture mixture_;
   Columns sums_, kept_;
+  BlockShares shares_;
 };
 
-void check_left_out(const LeftOut& left_out, Index queries) {
-  require(left_out.number.size() == left_out.share.size() &&
-              (left_out.number.empty() || length(left_out.number) == queries),
+void check_left_out(const LeftOut& left_out, const Rows& rows, Index queries) {
+  if (!left_out.blocks) return require(left_out.own.empty(), "leaving rows out needs blocks");
+  require(rows.numbered(), "blocks need numbered rows");
+  require(left_out.blocks->rows() == rows.given(), "the blocks must match the rows");
+  require(left_out.own.empty() || length(left_out.own) == queries,
           "there must be one left-out row per query");
+  for (const Index own : left_out.own) {
+    require(own >= -1 && own < rows.given(), "a left-out row is out of range");
+  }
 }
 
 }  // namespace
@@ -138,26 +157,26 @@ WindowLaws::WindowLaws(std::shared_ptr<const Rows> rows, Matrix queries, LpOptio
           "there must be one width per response");
   for (const double width : smoothing_.widths) require(width >= 0, "a width is negative");
   require(smoothing_.tail >= 0 && smoothing_.tail < 1, "the tail's share must be in [0, 1)");
-  check_left_out(left_out_, size_);
+  check_left_out(left_out_, *rows_, size_);
 }
 
 void WindowLaws::build(Span<Index> queries, int threads, const MixtureVisitor& visit) const {
   const Index d = rows_->covariates();
   Vector chosen;
-  LeftOut own;
+  std::vector<Index> own;
   for (const Index query : queries) {
     chosen.insert(chosen.end(), queries_.begin() + query * d, queries_.begin() + (query + 1) * d);
-    if (left_out_.number.empty()) continue;
-    own.number.push_back(left_out_.number[query]);
-    own.share.push_back(left_out_.share[query]);
+    if (!left_out_.own.empty()) own.push_back(left_out_.own[query]);
   }
   LpOptions options = options_;
   options.threads = threads;
+  const Blocks* const blocks = left_out_.blocks.get();
   PerWorker<MixtureBuilder> builders(threads);
   for_each_window(*rows_, {chosen.data(), queries.size(), d}, all_of(queries.size()), options,
-                  {false, own.number, own.share}, [&](Index position, const Window& window, int w) {
+                  {false, own, blocks}, [&](Index position, const Window& window, int w) {
                     require(window.rows, "a query has no rows to rest on");
-                    visit(position, builders[w].build(*rows_, window, options, smoothing_), w);
+                    visit(position, builders[w].build(*rows_, window, options, smoothing_, blocks),
+                          w);
                   });
 }
 
@@ -169,7 +188,7 @@ void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_w
   require(y.rows == queries.rows && y.cols == q && tie_widths.rows == y.rows &&
               tie_widths.cols == q && length(widths) == q && length(axes) == q,
           "the responses, widths and axes must match the rows");
-  check_left_out(left_out, queries.rows);
+  check_left_out(left_out, rows, queries.rows);
   const auto visit = [&](Index query, const Window& window, int) {
     require(window.rows, "a query has no rows to rest on");
     const Index size = window.rows->size();
@@ -216,7 +235,7 @@ void left_out_densities(const Rows& rows, Matrix queries, Matrix y, Matrix tie_w
     out.supported[query] = window.valid;
   };
   for_each_window(rows, queries, all_of(queries.rows), options,
-                  {false, left_out.number, left_out.share}, visit);
+                  {false, left_out.own, left_out.blocks.get()}, visit);
 }
 
 }  // namespace condist

@@ -1,6 +1,7 @@
 #include "windows/windows.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "base/kernel_math.hpp"
@@ -43,12 +44,24 @@ void WindowFit::gather(const Boxes& boxes, Index query, const double* codes,
   weight_.clear_padding();
 }
 
-void WindowFit::leave_out(const Rows& all, double number, double share) {
+void WindowFit::leave_out(const Rows& all, const Blocks& blocks, Index own) {
   const double* const numbers = rows[all.number_column()];
-  const Index own = std::lower_bound(numbers, numbers + rows.size(), number) - numbers;
-  if (own == rows.size() || numbers[own] != number) return;
-  weight_[0][own] *= 1 - share;
-  if (all.weighted()) rows[all.weight_column()][own] *= 1 - share;
+  const Index size = rows.size();
+  const auto number = [&](Index i) { return static_cast<Index>(numbers[i]); };
+  const auto leave = [&](Index i) {
+    const double staying = 1 - blocks.leaving(number(i));
+    weight_[0][i] *= staying;
+    if (all.weighted()) rows[all.weight_column()][i] *= staying;
+  };
+  if (blocks.row_by_row()) {
+    const Index i = std::lower_bound(numbers, numbers + size, static_cast<double>(own)) - numbers;
+    if (i < size && number(i) == own) leave(i);
+    return;
+  }
+  const Index block = blocks.of(own), buffer = blocks.buffer();
+  for (Index i = 0; i < size; ++i) {
+    if (std::abs(blocks.of(number(i)) - block) <= buffer) leave(i);
+  }
 }
 
 Vector& WindowFit::gram(const Basis& basis, Index terms) {
@@ -142,7 +155,6 @@ std::optional<WindowSearch::Verdict> WindowSearch::decide(Index query, bool solv
 void for_each_window(const Rows& rows, Matrix queries, std::vector<Index> chosen,
                      const LpOptions& options, const WindowExtras& extras,
                      const WindowVisitor& visit) {
-  require(extras.own_number.empty() || rows.numbered(), "leaving rows out needs numbered rows");
   WindowSearch search(rows, queries, options, extras.min_eigenvalue);
   const Basis& basis = search.basis;
   PerWorker<WindowFit> fits(options.threads);
@@ -150,8 +162,8 @@ void for_each_window(const Rows& rows, Matrix queries, std::vector<Index> chosen
   const auto try_window = [&](Index query, const Columns& candidates, int worker) {
     WindowFit& fit = fits[worker];
     fit.gather(search.boxes, query, queries[query] + rows.numeric(), candidates, options);
-    if (!extras.own_number.empty()) {
-      fit.leave_out(rows, extras.own_number[query], extras.own_share[query]);
+    if (!extras.own.empty() && extras.own[query] >= 0) {
+      fit.leave_out(rows, *extras.blocks, extras.own[query]);
     }
     const bool solved = search.solve(query, fit.gram(basis, search.terms(query)), fit);
     const double noise = solved ? fit.apply(rows, basis) : 0.0;

@@ -23,9 +23,9 @@ using WindowVisitor = std::function<void(Index query, const Window& window, int 
 
 struct WindowExtras {
   bool min_eigenvalue = false;
-  /// For cross-validation, per query: the number of its own row, and the share of that row's
-  /// weight that leaves the window.
-  Span<double> own_number, own_share;
+  /// Per query, the number of the row whose block leaves its window, or -1. It may be empty.
+  Span<Index> own;
+  const Blocks* blocks = nullptr;
   /// May answer some of a tile's queries at their first try, and flag them as done.
   std::function<void(const Boxes&, Span<Index> tile, const Columns& candidates, int worker,
                      Flags& done)>
@@ -43,7 +43,8 @@ class WindowFit {
   /// Finds the query's rows and their kernel weights.
   void gather(const Boxes& boxes, Index query, const double* codes, const Columns& candidates,
               const LpOptions& options);
-  void leave_out(const Rows& rows, double number, double share);
+  /// Takes out what leaves with the row of this number.
+  void leave_out(const Rows& rows, const Blocks& blocks, Index own);
   /// The Gram matrix of the first `terms` terms, unnormalised and without factorials.
   Vector& gram(const Basis& basis, Index terms);
   /// The least eigenvalue of D_n, given the Gram matrix and the sum of all rows' weights.

@@ -3,8 +3,9 @@
 from .._input.table import Table
 from .order import plan_from_order
 from .plan import HoldOut, Plan
+from .twins import with_twins
 
-__all__ = ["HoldOut", "Plan", "choose_plan"]
+__all__ = ["HoldOut", "Plan", "choose_plan", "with_twins"]
 
 
 def choose_plan(table: Table, threads: int) -> Plan:

@@ -1,6 +1,7 @@
 """The two estimators with windows of one shape."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike
 from .._base import checks as check
 from .._base.checks import Floats
 from .._estimator import ConditionalEstimator
-from .._holdout import Plan
+from .._holdout import Plan, with_twins
 from .._input.response import LEAST_SPREAD
 from .._input.table import Table
 from ..bandwidth import joint_rate, lp_rate
+from .correlation import with_correlation
 from .fit import WindowFit, Windows
 from .search import best_of, cross_validate
 
@@ -73,9 +75,15 @@ class _WindowEstimator(ConditionalEstimator):
             return check.option(self.bandwidth, "bandwidth, unless it is numbers,", _RULES)
         return None
 
-    @staticmethod
-    def _finish(table: Table, plan: Plan, windows: Windows) -> WindowFit:
-        return WindowFit(table.layout, table.axes, windows, table.x, table.y, table.weight, plan)
+    @abstractmethod
+    def _windows(self, table: Table, plan: Plan, threads: int) -> Windows:
+        """Check the parameters and choose the windows."""
+
+    def _learn(self, table: Table, plan: Plan, threads: int) -> WindowFit:
+        plan = with_twins(table, plan)
+        windows = self._windows(table, plan, threads)
+        fit = WindowFit(table.layout, table.axes, windows, table.x, table.y, table.weight, plan)
+        return with_correlation(fit, threads)
 
     def _attributes(self, fit: WindowFit) -> dict[str, Any]:
         windows = fit.windows
@@ -87,7 +95,7 @@ class LocalPolynomialCDF(_WindowEstimator):
     """The local polynomial estimator of the conditional CDF. Its laws are discrete.
 
     Args:
-        bandwidth: "cv" minimises the leave-one-out CRPS. "rate" applies the minimax rule to
+        bandwidth: "cv" minimises the held-out CRPS. "rate" applies the minimax rule to
             columns rescaled to [0, 1]. Numbers are half-widths in the columns' own units, one for
             all or one each; a categorical column's is the weight of other levels, from 0 to 1.
         degree: The degree of the polynomial, or "cv" to choose among 0, 1 and 2.
@@ -128,16 +136,14 @@ class LocalPolynomialCDF(_WindowEstimator):
         self.y_bounds = y_bounds
         self.n_jobs = n_jobs
 
-    def _learn(self, table: Table, plan: Plan, threads: int) -> WindowFit:
+    def _windows(self, table: Table, plan: Plan, threads: int) -> Windows:
         rule = self._rule()
         if isinstance(self.degree, str):
             degrees = check.option(self.degree, "degree, unless it is a number,", {"cv": [0, 1, 2]})
         else:
             degrees = [check.degree(self.degree, 1)]
         if rule == "cv":
-            return self._finish(
-                table, cross_validate(table, plan, degrees, self.kernel, False, threads)
-            )
+            return cross_validate(table, plan, degrees, self.kernel, False, threads)
 
         def windows(degree: int) -> Windows:
             if rule == "rate":
@@ -149,7 +155,7 @@ class LocalPolynomialCDF(_WindowEstimator):
 
         candidates = [windows(degree) for degree in degrees]
         check.degree(degrees[0], len(candidates[0].columns(table.layout)[0]))
-        return self._finish(table, plan, best_of(table, plan, candidates, threads))
+        return best_of(table, plan, candidates, threads)
 
     def _attributes(self, fit: WindowFit) -> dict[str, Any]:
         return super()._attributes(fit) | {"degree_": fit.windows.degree}
@@ -159,7 +165,7 @@ class KernelConditionalDensity(_WindowEstimator):
     """The product-kernel estimator of the conditional density, with a light share of heavy tail.
 
     Args:
-        bandwidth: "cv" maximises the leave-one-out likelihood. "rate" applies the joint rule to
+        bandwidth: "cv" maximises the held-out likelihood. "rate" applies the joint rule to
             columns rescaled to [0, 1]. Numbers are half-widths in the columns' own units, one for
             all or one each; a categorical column's is the weight of other levels, from 0 to 1.
         bandwidth_y: The response's half-width, one for all coordinates or one each. By default it
@@ -203,7 +209,7 @@ class KernelConditionalDensity(_WindowEstimator):
         self.y_bounds = y_bounds
         self.n_jobs = n_jobs
 
-    def _learn(self, table: Table, plan: Plan, threads: int) -> WindowFit:
+    def _windows(self, table: Table, plan: Plan, threads: int) -> Windows:
         rule, q = self._rule(), len(table.axes)
         bandwidth = None if rule else _given(table, self.bandwidth)
         widths = None
@@ -218,12 +224,8 @@ class KernelConditionalDensity(_WindowEstimator):
                 extents = zip(table.axes, _extents(table.y), strict=True)
                 widths = np.array([width * (axis.period or extent) for axis, extent in extents])
         if bandwidth is None or widths is None:
-            windows = cross_validate(
-                table, plan, [0], self.kernel, True, threads, bandwidth, widths
-            )
-        else:
-            windows = Windows(bandwidth, 0, self.kernel, 0.0, widths, _FAINT_TAIL * widths.any())
-        return self._finish(table, plan, windows)
+            return cross_validate(table, plan, [0], self.kernel, True, threads, bandwidth, widths)
+        return Windows(bandwidth, 0, self.kernel, 0.0, widths, _FAINT_TAIL * widths.any())
 
     @staticmethod
     def _response_widths(table: Table, given: Any, name: str) -> Floats:

@@ -1,4 +1,4 @@
-"""Leave-one-out losses of fixed windows, on a part of the table that bounds their cost."""
+"""Held-out losses of fixed windows, on a part of the table that bounds their cost."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,7 @@ from .._base.native import core
 from .._holdout import Plan
 from .._input.response import find_ties, quantiles, spread
 from .._input.table import Table
-from .fit import WindowFit, Windows
+from .fit import WindowFit, Windows, native_blocks
 
 #: The tail shares among which the likelihood chooses.
 TAIL_SHARES = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1])
@@ -50,7 +50,7 @@ class ResponseScales:
         return np.column_stack(unexplained) * self.reference
 
 
-class LeaveOneOut:
+class Scorer:
     """Scores windows by CRPS if their law is discrete, and by likelihood if it is smooth."""
 
     def __init__(
@@ -66,6 +66,9 @@ class LeaveOneOut:
         part = evenly(len(table.x), rows)
         self.x, self.y, self.row_weight = table.x[part], table.y[part], table.weight[part]
         self.plan = plan.select(part)
+        if np.ptp(self.plan.block) <= 2 * plan.buffer:
+            # One block is nearly the whole table, and the part has missed the others.
+            self.plan = self.plan.row_by_row()
         # Heavy rows are asked more often, so that every query counts about equally.
         asked, weight = np.arange(len(part)), self.row_weight
         if len(part) > queries:
@@ -75,7 +78,7 @@ class LeaveOneOut:
             weight = times.astype(np.float64)
         self.weight = weight / weight.sum()
         self.asked, self.queries, self.truth = asked, self.x[asked], self.y[asked]
-        self.left_out = core.LeftOut(asked.astype(float), plan.leaving[part[asked]])
+        self.left_out = core.LeftOut(native_blocks(self.plan), asked)
         self.tie_widths = scales.tie_widths(self.truth)
         self.axes = [axis.native() for axis in table.axes]
         self._cached: tuple[list[int], core.Rows] | None = None
@@ -83,6 +86,17 @@ class LeaveOneOut:
     @property
     def size(self) -> int:
         return len(self.x)
+
+    def standard_error(self, deviations: Floats) -> float:
+        """Of a mean over the queries, from each one's deviation from it."""
+        variance = (self.weight**2 * deviations**2).sum()
+        if self.plan.has_blocks:
+            block = self.plan.block[self.asked]
+            by_block = (np.bincount(block, self.weight * deviations) ** 2).sum()
+            # Few blocks lie close to their own mean, and may agree better than rows by chance.
+            freedom = 1 - (np.bincount(block, self.weight) ** 2).sum()
+            variance = max(variance, by_block / max(freedom, 0.5))
+        return math.sqrt(variance)
 
     @cached_property
     def fenced_y(self) -> Floats:

@@ -56,6 +56,11 @@ class Windows:
         )
 
 
+def native_blocks(plan: Plan) -> core.Blocks:
+    block = plan.block if plan.has_blocks else ()
+    return core.Blocks(block, plan.leaving, plan.buffer, plan.correlation)
+
+
 @dataclass(frozen=True)
 class WindowFit:
     layout: Layout
@@ -69,6 +74,11 @@ class WindowFit:
     def training_x(self) -> Floats:
         return self.x
 
+    def select(self, rows: Indices) -> "WindowFit":
+        """The same windows on some of the rows, in ascending order."""
+        x, y, weight = self.x[rows], self.y[rows], self.weight[rows]
+        return replace(self, x=x, y=y, weight=weight, plan=self.plan.select(rows))
+
     @cached_property
     def used(self) -> Indices:
         return np.concatenate(self.windows.columns(self.layout))
@@ -76,6 +86,10 @@ class WindowFit:
     @cached_property
     def rows(self) -> core.Rows:
         return self.make_rows(numbered=False)
+
+    @cached_property
+    def _in_blocks(self) -> tuple[core.Rows, core.Blocks]:
+        return self.make_rows(numbered=True), native_blocks(self.plan)
 
     @cached_property
     def _native(self) -> tuple[core.LpOptions, list[core.Axis], core.Kernel]:
@@ -98,8 +112,13 @@ class WindowFit:
         self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
     ) -> core.Laws:
         options, axes, kernel = self._native
+        if own is None and not self.plan.correlation:
+            rows, left_out = self.rows, None
+        else:
+            rows, blocks = self._in_blocks
+            left_out = core.LeftOut(blocks, () if own is None else own)
         source = core.WindowLaws(
-            self.rows, self._queries(x), options, self.windows.bandwidth_y, self.windows.tail
+            rows, self._queries(x), options, self.windows.bandwidth_y, self.windows.tail, left_out
         )
         return core.Laws(source, axes, kernel, cache_bytes)
 

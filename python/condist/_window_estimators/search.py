@@ -1,4 +1,4 @@
-"""The search for bandwidths: a pattern search on the leave-one-out loss, column by column."""
+"""The search for bandwidths: a pattern search on the held-out loss, column by column."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from .._base.checks import Floats
 from .._holdout import Plan
 from .._input.response import spread
 from .._input.table import Table
-from .cross_validation import LeaveOneOut, ResponseScales
+from .cross_validation import ResponseScales, Scorer
 from .fit import Windows
 
 Move = Callable[[Windows, float], Windows]
@@ -25,7 +25,7 @@ _MAX_TERMS = 66
 
 
 class _Search:
-    def __init__(self, table: Table, scales: ResponseScales, scorer: LeaveOneOut) -> None:
+    def __init__(self, table: Table, scales: ResponseScales, scorer: Scorer) -> None:
         self.table, self.scales, self.scorer = table, scales, scorer
         layout = table.layout
         self.category = layout.is_category
@@ -58,7 +58,7 @@ class _Search:
         losses, windows = self._score(windows)
         weight, gains = self.scorer.weight, self.losses - losses
         gain = float((gains * weight).sum())
-        error = math.sqrt((weight**2 * (gains - gain) ** 2).sum())
+        error = self.scorer.standard_error(gains - gain)
         # The margin keeps rounding from deciding between equal losses.
         if not gain > evidence * error + 1e-7:
             return False
@@ -170,24 +170,24 @@ class _Search:
         self.drop_columns()
 
 
-def _first_scorer(table: Table, plan: Plan, scales: ResponseScales, threads: int) -> LeaveOneOut:
+def _first_scorer(table: Table, plan: Plan, scales: ResponseScales, threads: int) -> Scorer:
     d = np.count_nonzero(np.ptp(table.x, axis=0))
     pairs = max(_PAIR_BUDGET / ((30 + 12 * d) * (4 + d)), 4e5)
     queries = min(_MAX_QUERIES, int(math.sqrt(pairs / 3)))
-    return LeaveOneOut(table, plan, scales, int(pairs / queries), queries, threads)
+    return Scorer(table, plan, scales, int(pairs / queries), queries, threads)
 
 
 def _whole_scorer(
     table: Table, plan: Plan, scales: ResponseScales, rows: int, threads: int
-) -> LeaveOneOut:
+) -> Scorer:
     d = int(np.count_nonzero(np.ptp(table.x, axis=0)))
-    return LeaveOneOut(
+    return Scorer(
         table, plan, scales, rows, int(np.clip(2e8 / (rows * max(d, 1)), 300, 2000)), threads
     )
 
 
 def best_of(table: Table, plan: Plan, candidates: Sequence[Windows], threads: int) -> Windows:
-    """The candidate of least leave-one-out loss."""
+    """The candidate of least held-out loss."""
     if len(candidates) == 1 or len(table.x) < 3:
         return candidates[0]
     scales = ResponseScales(table)
