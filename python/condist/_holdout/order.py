@@ -15,6 +15,7 @@ from .._additive.profiles import profiles
 from .._additive.screening import knots_per_column, ranked
 from .._base.checks import Flags, Floats, Indices
 from .._base.native import core
+from .._input.response import spread
 from .._input.table import Table
 from .plan import Plan
 
@@ -27,6 +28,10 @@ _PILOT_ROWS = 5000
 _LEAST_CLOSENESS = 0.1
 # A column that changes only a few times, among at least this many values, marks sites or years.
 _LEAST_SEGMENTS = 5
+# In spreads of the response. Errors below the first are a smooth function's, not noise. Those
+# below the second may be only what the additive model misses, unless they are seen to wander.
+_LEAST_NOISE = 1e-3
+_LEAST_MISFIT = 0.1
 
 
 class _Keys(NamedTuple):
@@ -34,11 +39,13 @@ class _Keys(NamedTuple):
 
     columns: list[int]
     tied: Flags
+    #: Per row, the number of its stretch: the rows that are tied in all keys but the last.
+    stretch: Indices
 
 
 def plan_from_order(table: Table, rows: Plan, threads: int) -> Plan | None:
     """Runs of consecutive rows, if such rows resemble each other."""
-    given, d = table.layout.distinct_row, table.x.shape[1]
+    given = table.layout.distinct_row
     given = given[given >= 0]
     first = np.empty(len(table.x), np.intp)
     first[given[::-1]] = np.arange(len(given))[::-1]
@@ -46,6 +53,29 @@ def plan_from_order(table: Table, rows: Plan, threads: int) -> Plan | None:
     order = given[np.sort(first)]
     if len(order) < _LEAST_ROWS or not np.ptp(table.y, axis=0).any():
         return None
+    if plan := _plan_along(table, rows, order, threads):
+        return plan
+    # In a panel listed by date, each series continues a lap later.
+    if (j := _cycling_category(table, order)) is None:
+        return None
+    return _plan_along(table, rows, order[np.argsort(table.x[order, j], kind="stable")], threads)
+
+
+def _cycling_category(table: Table, order: Indices) -> int | None:
+    """A category whose levels take turns, nearly always in the same sequence."""
+    for j in np.flatnonzero(table.layout.is_category).tolist():
+        column = table.x[order[:_PAIRS], j]
+        if (column[1:] != column[:-1]).mean() > 0.9:
+            pair, first = core.group_rows(np.column_stack([column[:-1], column[1:]]))
+            levels = len(np.unique(column[first]))
+            usual = np.sort(np.bincount(pair))[-levels:].sum()
+            if _LEAST_ROWS * levels <= len(order) and usual > 0.8 * len(pair):
+                return j
+    return None
+
+
+def _plan_along(table: Table, rows: Plan, order: Indices, threads: int) -> Plan | None:
+    d = table.x.shape[1]
     # Where a common row first appears is no clue to where its coincidences do.
     single = order[table.weight[order] * rows.leaving[order] > 0.5 * table.weight[order]]
     if len(single) < _LEAST_ROWS:
@@ -64,7 +94,7 @@ def plan_from_order(table: Table, rows: Plan, threads: int) -> Plan | None:
         name = "the response" if alike >= d else f"column {table.layout.schema.label(alike)!r}"
         reason = f"Consecutive rows resemble each other, most of all in {name}."
         among_rows = False
-    elif keys.columns and _errors_persist(table, single, threads):
+    elif keys.columns and _errors_persist(cells, keys, threads):
         name = table.layout.schema.label(keys.columns[0])
         reason = f"The rows are sorted by column {name!r}, and consecutive ones share their errors."
         # On a circle, a later row comes back among the earlier ones without sharing anything.
@@ -97,19 +127,25 @@ class _Cells:
 
 
 def _sort_keys(cells: _Cells) -> _Keys:
-    keys, d = _Keys([], np.ones(len(cells.order) - 1, bool)), cells.table.x.shape[1]
+    n, d = len(cells.order), cells.table.x.shape[1]
+    keys = _Keys([], np.ones(n - 1, bool), np.zeros(n, np.intp))
     while keys.tied.sum() >= _LEAST_ROWS // 2:
         # A glance at a few pairs rules out nearly every column of an unsorted table.
         some = np.flatnonzero(keys.tied)[:200]
         steps = cells.rows(some + 1) - cells.rows(some)
         turns = (steps > 0).any(axis=0) & (steps < 0).any(axis=0)
+        turns &= (steps != 0).sum(axis=0) >= _LEAST_SEGMENTS - 1
         jumbled = np.where(cells.is_category, (steps != 0).mean(axis=0) > 0.5, turns)
         moves = {j: _sorted_moves(cells, j, keys.tied) for j in np.flatnonzero(~jumbled).tolist()}
         if not (found := [j for j, moved in moves.items() if moved.any()]):
             break
         key = min(found, key=lambda j: (j >= d, moves[j].sum()))
-        keys = _Keys([*keys.columns, key], keys.tied & ~moves[key])
+        keys = _Keys([*keys.columns, key], keys.tied & ~moves[key], _stretches(keys.tied))
     return keys
+
+
+def _stretches(tied: Flags) -> Indices:
+    return np.append(0, np.cumsum(~tied))
 
 
 def _sorted_moves(cells: _Cells, j: int, tied: Flags) -> Flags:
@@ -118,9 +154,11 @@ def _sorted_moves(cells: _Cells, j: int, tied: Flags) -> Flags:
     step, blank = np.diff(column), np.isnan(column)
     up, down = tied & (step > 0), tied & (step < 0)
     moved = up | down | (tied & (blank[1:] != blank[:-1]))
-    # Levels have no order, so it is enough that each one's rows are together.
-    stretch = np.append(0, np.cumsum(~tied))
-    if not cells.is_category[j] and up.any() and down.any():
+    # Levels have no order, so it is enough that each one's rows are together. A few numbers that
+    # split the table are as good as levels.
+    stretch = _stretches(tied)
+    has_levels = cells.is_category[j] or (tied.all() and moved.sum() < _LEAST_SEGMENTS - 1)
+    if not has_levels and up.any() and down.any():
         return np.zeros_like(moved)
     together = len(core.group_rows(np.column_stack([stretch, column]))[1])
     return moved & (together == stretch[-1] + 1 + moved.sum())
@@ -143,26 +181,79 @@ def _closest_column(cells: _Cells, keys: _Keys) -> int | None:
     )
 
 
-def _errors_persist(table: Table, order: Indices, threads: int) -> bool:
-    """Whether an additive model's errors wander from row to row.
+def _errors_persist(cells: _Cells, keys: _Keys, threads: int) -> bool:
+    """Whether consecutive rows share an additive model's errors, beyond what it smoothly misses.
 
-    Second differences ignore what the model smoothly misses. Those of independent noise are as
-    large over one step as over three, and those of wandering noise are smaller.
+    Second differences of independent noise are as large over one step as over three, and those of
+    wandering noise are smaller. But so are those of a signal that bends within a few rows.
     """
-    rows = order[max(len(order) - _PILOT_ROWS, 0) // 2 :][:_PILOT_ROWS]
+    table, start = cells.table, max(len(cells.order) - _PILOT_ROWS, 0) // 2
+    rows, stretch = (part[start : start + _PILOT_ROWS] for part in (cells.order, keys.stretch))
     x, y = table.x[rows], table.y[rows]
-    ranks = ranked(y)
+    # Unlike ranks, this tames outliers and leaves a smooth response smooth.
+    units = [spread(column, np.ones(len(y))) or 1.0 for column in y.T]
+    with np.errstate(over="ignore"):
+        tamed = np.arcsinh(((y - np.median(y, axis=0)) / units).clip(-20, 20))
     knots = knots_per_column(x, y, table.layout.is_category)
     additive = Additive(profiles(x, table.layout, knots), x, threads)
-    errors = ranks - additive.fit(ranks, additive.weighted(np.ones(len(x))), updates=2).fitted
-    if errors.var() < 0.01:
-        return False
+    errors = tamed - additive.fit(tamed, additive.weighted(np.ones(len(x))), updates=2).fitted
+    ranks = ranked(errors)
     near, far = (
-        np.abs(2 * errors[3:-3] - np.roll(errors, lag, 0)[3:-3] - np.roll(errors, -lag, 0)[3:-3])
-        for lag in (1, 3)
+        np.abs(2 * ranks - np.roll(ranks, lag, 0) - np.roll(ranks, -lag, 0))[3:-3] for lag in (1, 3)
     )
     gain = (far - near).sum(axis=1)
-    return bool(gain.mean() > max(0.05 * near.mean(), 4 * gain.std() / math.sqrt(len(gain))))
+    if gain.mean() <= max(0.05 * near.mean(), 4 * gain.std() / math.sqrt(len(gain))):
+        return False
+    if stretch[-1] - stretch[0] + 1 >= _LEAST_SEGMENTS:
+        along = x[:, keys.columns[-1]]
+        return errors.std() > _LEAST_NOISE and _stretches_differ(errors, along, stretch)
+    if not table.layout.is_category[keys.columns[-1]]:
+        wander = _wander(errors, x[:, keys.columns[-1]], stretch)
+        if wander is not None:
+            return wander
+    return bool(errors.std() > _LEAST_MISFIT)
+
+
+def _stretches_differ(errors: Floats, along: Floats, stretch: Indices) -> bool:
+    """Whether a row's error is closer to the next row's than to its like in the next stretch.
+
+    It is for patients and days. On a grid, both rows are merely neighbours.
+    """
+    place = np.unique(along, return_inverse=True)[1]
+    place = (stretch - stretch[0]) * 2 * len(place) + place
+    order = np.argsort(place)
+    rows = np.flatnonzero((stretch[:-1] == stretch[1:]) & (stretch[:-1] < stretch[-1]))
+    middles = (place[order][1:] + place[order][:-1]) / 2
+    alike = order[np.searchsorted(middles, place[rows] + 2 * len(place))]
+    following, across = (np.abs(errors[rows] - errors[other]).sum() for other in (rows + 1, alike))
+    # A correlation of a quarter gives this ratio.
+    return bool(across >= 1.15 * following)
+
+
+def _wander(errors: Floats, along: Floats, stretch: Indices) -> bool | None:
+    """Whether cubics through adjacent rows miss the errors less than those through every other.
+
+    They follow a signal, however unevenly it is sampled. None if ties leave too few to draw.
+    """
+    rises = (np.abs(np.diff(along)) > 0) & (np.diff(stretch) == 0)
+    middle = 4 + np.flatnonzero(np.convolve(rises, np.ones(8), "valid") == 8)
+    if 2 * len(middle) < len(along):
+        return None
+
+    def misses(lag: int) -> Floats:
+        rows = middle[:, None] + lag * np.arange(-2, 3)
+        at = along[rows] - along[middle, None]
+        at /= at[:, -1:] - at[:, :1]
+        # A fourth divided difference, scaled so that independent noise keeps its size.
+        weights = 1 / np.abs(at[:, :, None] - at[:, None] + np.eye(5)).clip(1e-30).prod(axis=2)
+        weights *= [1, -1, 1, -1, 1] / np.linalg.norm(weights, axis=1, keepdims=True)
+        return np.abs(np.einsum("ik,ikj->ij", weights, errors[rows])).sum(axis=1)
+
+    near, far = misses(1), misses(2)
+    if np.median(near) < _LEAST_NOISE:
+        return False
+    gain = (far - near) / (far + near + _LEAST_NOISE)
+    return bool(gain.mean() > 1.5 * gain.std() / math.sqrt(len(gain)))
 
 
 def _runs(cells: _Cells, series: Indices) -> tuple[Indices, int]:

@@ -97,7 +97,9 @@ def _jitter(points: Floats) -> float:
     within = np.cumsum(seen | (np.arange(len(_LADDER) + 1) > rungs[:, -1:]), axis=1)[:, :-1]
     crowded = within[:, 4:] > within[:, :-4]
     apart, others = ((within[:, :-4] > 0) & ~crowded).sum(axis=0), crowded.sum(axis=0)
-    best = int(np.argmax(apart - others))
+    equals = np.flatnonzero(apart - others == (apart - others).max())
+    # A little more than the probes need takes in the sites that they missed.
+    best = equals[:3][-1]
     surprise = (apart[best] - others[best] / 3) / math.sqrt(max(apart[best] + others[best], 1) / 3)
     return float(_LADDER[best]) if surprise > 4.5 else 0.0
 
@@ -118,18 +120,23 @@ def _joined(points: Floats, radius: float) -> Indices:
 
 def _is_design(table: Table, site: Indices, first: Indices) -> bool:
     """Whether the sites are cells, such as weekdays or whole years, that new rows will hit too."""
-    sites, typical = len(first), np.median(np.bincount(site)[site])
+    sites, sizes = len(first), np.bincount(site)
+    typical = np.median(sizes[site])
     if sites < _LEAST_SITES or typical > sites / 2:
         return True
-    on_grid = True
+    on_grid, tie_chances = True, []
     for column, is_category in zip(table.x[first].T, table.layout.is_category, strict=True):
-        values = np.unique(column)
+        values, value = np.unique(column, return_inverse=True)
         if is_category and 2 * len(values) > sites:
             # The column names the sites, and queries are expected to have known levels.
             return True
-        if not is_category and len(values) > 1:
-            on_grid &= np.ptp(values) < 4 * len(values) * np.diff(values).min()
-    return bool(on_grid and typical > math.sqrt(sites) / 2)
+        if len(values) > 1:
+            on_grid &= is_category or np.ptp(values) < 4 * len(values) * np.diff(values).min()
+            tie_chances.append((np.bincount(value, sizes / len(site)) ** 2).sum())
+    # Discrete columns meet in ties by chance, and a few times as often if they are correlated.
+    tied = (sizes * (sizes - 1.0)).sum() / len(site) ** 2
+    by_chance = len(tie_chances) > 1 and tied < 3 * math.prod(tie_chances)
+    return bool(on_grid and (by_chance or typical > math.sqrt(sites) / 2))
 
 
 def _share_errors(table: Table, plan: Plan, site: Indices, places: Floats) -> bool:

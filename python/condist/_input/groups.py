@@ -1,5 +1,7 @@
 """Turns the labels in `groups` into whole numbers."""
 
+import reprlib
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,9 @@ from .._base.checks import Flags, Indices
 
 
 def read_groups(groups: Any, rows: int) -> Indices:
-    """A number per row that equal labels share. Labels may be of any hashable kind."""
-    if isinstance(groups, str | bytes) or not hasattr(groups, "__len__"):
-        raise TypeError(f"groups must hold one label per row of X, not be {groups!r}")
+    """Numbers labels of any hashable kind as they first appear, so that no renaming matters."""
+    if isinstance(groups, str | bytes | Mapping | Set) or not hasattr(groups, "__len__"):
+        raise TypeError(f"groups must hold one label per row of X, not be {reprlib.repr(groups)}")
     if np.ma.isMaskedArray(groups):
         groups = groups.tolist()
     # NumPy would split a tuple into cells, and turn numbers among text into text.
@@ -20,7 +22,8 @@ def read_groups(groups: Any, rows: int) -> Indices:
     labels = labels.reshape(rows)
     if labels.dtype.kind in "biufmM":
         blank: Flags = labels != labels
-        codes = np.unique(labels, return_inverse=True)[1]
+        _, first, ranks = np.unique(labels, return_index=True, return_inverse=True)
+        codes = np.argsort(np.argsort(first))[ranks]
     else:
         seen: dict[Any, int] = {}
         try:
