@@ -125,6 +125,13 @@ def test_a_smooth_signal_that_the_pilot_misses_is_not_dependence(noise):
     assert holdout(x[:, None], np.sin(60 * x) + noise * rng.normal(size=N)).kind == "rows"
 
 
+@pytest.mark.parametrize("rows", [25, 100, 200])
+def test_a_short_sine_is_not_dependence(rows):
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, rows)
+    for _ in range(60):
+        assert holdout(x[:, None], np.sin(12 * x) + 0.2 * rng.normal(size=rows)).kind == "rows"
+
+
 @pytest.mark.parametrize("dependent", [False, True])
 def test_adjacent_copies_equal_a_weight(dependent):
     rng = np.random.default_rng(0)

@@ -106,9 +106,9 @@ def test_a_column_that_only_identifies_the_group_is_seldom_used(estimator):
     for seed in range(8):
         X, y, group = grouped(15, 25, 0.6, seed)
         X = np.c_[X, np.random.default_rng(100 + seed).random(15)[group]]
-        by_rows += make(estimator).fit(X, y).bandwidth_[1] < 0.3
-        by_groups += make(estimator).fit(X, y, groups=group).bandwidth_[1] < 0.3
-    assert by_rows >= 6 and by_groups <= 2
+        by_rows += make(estimator).fit(X, y).bandwidth_[1] < 0.5
+        by_groups += make(estimator).fit(X, y, groups=group).bandwidth_[1] < 0.5
+    assert by_rows >= 4 and by_groups <= 1
 
 
 @every_window_estimator

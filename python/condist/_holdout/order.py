@@ -24,6 +24,8 @@ _RUNS = 30
 _LEAST_ROWS = 20
 _PAIRS = 3000
 _PILOT_ROWS = 5000
+# In simulations of 60 rows, the pilot found a tenth of the series, and took most sines for one.
+_LEAST_PILOT_ROWS = 100
 # The least excess of closer over farther pairs. Large tables show smaller ones, which do no harm.
 _LEAST_CLOSENESS = 0.1
 # A column that changes only a few times, among at least this many values, marks sites or years.
@@ -50,7 +52,7 @@ def plan_from_order(table: Table, rows: Plan, threads: int) -> Plan | None:
     first = np.empty(len(table.x), np.intp)
     first[given[::-1]] = np.arange(len(given))[::-1]
     # A row's copies are not neighbours of anything, so that they equal its weight.
-    order = given[np.sort(first)]
+    order = given[np.sort(first)].astype(np.intp)
     if len(order) < _LEAST_ROWS or not np.ptp(table.y, axis=0).any():
         return None
     if plan := _plan_along(table, rows, order, threads):
@@ -187,6 +189,8 @@ def _errors_persist(cells: _Cells, keys: _Keys, threads: int) -> bool:
     Second differences of independent noise are as large over one step as over three, and those of
     wandering noise are smaller. But so are those of a signal that bends within a few rows.
     """
+    if len(cells.order) < _LEAST_PILOT_ROWS:
+        return False
     table, start = cells.table, max(len(cells.order) - _PILOT_ROWS, 0) // 2
     rows, stretch = (part[start : start + _PILOT_ROWS] for part in (cells.order, keys.stretch))
     x, y = table.x[rows], table.y[rows]
@@ -231,13 +235,13 @@ def _stretches_differ(errors: Floats, along: Floats, stretch: Indices) -> bool:
 
 
 def _wander(errors: Floats, along: Floats, stretch: Indices) -> bool | None:
-    """Whether cubics through adjacent rows miss the errors less than those through every other.
+    """Whether cubics through adjacent rows miss the errors less than those through farther rows.
 
     They follow a signal, however unevenly it is sampled. None if ties leave too few to draw.
     """
     rises = (np.abs(np.diff(along)) > 0) & (np.diff(stretch) == 0)
-    middle = 4 + np.flatnonzero(np.convolve(rises, np.ones(8), "valid") == 8)
-    if 2 * len(middle) < len(along):
+    middle = 6 + np.flatnonzero(np.convolve(rises, np.ones(12), "valid") == 12)
+    if 3 * len(middle) < len(along):
         return None
 
     def misses(lag: int) -> Floats:
@@ -247,13 +251,17 @@ def _wander(errors: Floats, along: Floats, stretch: Indices) -> bool | None:
         # A fourth divided difference, scaled so that independent noise keeps its size.
         weights = 1 / np.abs(at[:, :, None] - at[:, None] + np.eye(5)).clip(1e-30).prod(axis=2)
         weights *= [1, -1, 1, -1, 1] / np.linalg.norm(weights, axis=1, keepdims=True)
-        return np.abs(np.einsum("ik,ikj->ij", weights, errors[rows])).sum(axis=1)
+        return np.abs(np.einsum("ik,ikj->ij", weights, errors[rows])).sum(axis=1) + 1e-12
 
-    near, far = misses(1), misses(2)
-    if np.median(near) < _LEAST_NOISE:
-        return False
-    gain = (far - near) / (far + near + _LEAST_NOISE)
-    return bool(gain.mean() > 1.5 * gain.std() / math.sqrt(len(gain)))
+    near = misses(1)
+
+    def evidence(far: Floats) -> float:
+        gain = (far - near) / (far + near)
+        return gain.mean() * math.sqrt(len(gain)) / (gain.std() + 1e-12)
+
+    # Every third row shows wandering best, and every second still follows a fast signal.
+    noisy = np.median(near) > _LEAST_NOISE
+    return bool(noisy and evidence(misses(3)) > 4 and evidence(misses(2)) > 1.5)
 
 
 def _runs(cells: _Cells, series: Indices) -> tuple[Indices, int]:
