@@ -391,6 +391,31 @@ class Adjustment(_Bound):
     @property
     def scaling(self) -> float: ...
 
+SCORE_STEP: float
+EDGE_SCORE: float
+FAR_SCORE: float
+
+class Mass(_Bound):
+    def __init__(
+        self, values: _Floats, widths: _Floats, weights: _Floats, local_share: float
+    ) -> None: ...
+
+class Pooled(_Bound):
+    def __init__(
+        self,
+        errors: _Floats,
+        lower_tail: _Floats,
+        upper_tail: _Floats,
+        follows_centre: bool,
+        stretch: float,
+        shift: float,
+        local_share: float,
+        broad_share: float,
+        axis: Axis,
+        masses: Sequence[Mass],
+        support: _Floats,
+    ) -> None: ...
+
 class Shape(_Bound):
     def __init__(
         self,
@@ -401,11 +426,18 @@ class Shape(_Bound):
         tail_rows: float,
         twin_rows: float = ...,
         block_correlation: float = 0.0,
+        pooled: Pooled | None = None,
     ) -> None: ...
 
 class Positions(_Bound):
     def __init__(
-        self, points: _Floats, centre: _Floats, log_scale: _Floats, block: _Indices | None = None
+        self,
+        points: _Floats,
+        centre: _Floats,
+        log_scale: _Floats,
+        block: _Indices | None = None,
+        skew: _Floats | None = None,
+        logits: _Floats | None = None,
     ) -> None: ...
 
 class ShapeGradient(Gradient):
@@ -421,7 +453,7 @@ class Donors(_Bound):
         buffer: int,
         y: _Floats,
         transformed: _Floats,
-        is_atom: _Floats,
+        mass: _Floats,
         transforms: Sequence[Transform],
         metric: _Floats,
         threads: int,

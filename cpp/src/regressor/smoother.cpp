@@ -27,8 +27,12 @@ Mixture& Smoother::build(const Donors& donors, const Shape& shape, MovedDonors& 
   const double* const leaving = window.value(donors.leaving_value());
   double noise = 0;
   for (Index i = 0; i < size; ++i) noise += weight[i] * weight[i] * leaving[i];
-  const double shared =
-      shape.block_correlation > 0 ? shape.block_correlation * block_noise(donors, window) : 0.0;
+  // What errors shared within blocks add to the noise.
+  double shared = 0;
+  if (shape.block_correlation > 0) {
+    const auto block = [&](Index i) { return donors.block(window.given(donors.index(), i)); };
+    shared = shape.block_correlation * (block_shares_.squared(weight, size, block) - noise);
+  }
 
   mixture_.spreads.resize(q);
   mixture_.weights.assign(weight, weight + size);
@@ -147,20 +151,6 @@ void Smoother::widen(const Transform& transform, const double* moved, Index j, d
   }
   double& scale = mixture_.spreads[j].tail_scale;
   if (share > 0) scale = std::hypot(scale, typical / share);
-}
-
-double Smoother::block_noise(const Donors& donors, Neighbourhood& window) {
-  const double* const weight = window.weight();
-  const auto block = [&](Index i) { return donors.block(window.given(donors.index(), i)); };
-  double pairs = 0;
-  for (Index i = 0; i < window.size(); ++i) {
-    if (block(i) >= length(block_shares_)) block_shares_.resize(block(i) + 1);
-    double& share = block_shares_[block(i)];
-    pairs += 2 * share * weight[i];
-    share += weight[i];
-  }
-  for (Index i = 0; i < window.size(); ++i) block_shares_[block(i)] = 0;
-  return pairs;
 }
 
 void Smoother::condense(const Axis& axis) {

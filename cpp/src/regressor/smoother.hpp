@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/sort.hpp"
+#include "laws/block_shares.hpp"
 #include "regressor/moved_donors.hpp"
 #include "regressor/pooler.hpp"
 
@@ -27,9 +28,6 @@ class Smoother {
   /// Adds independent noise of this deviation, on the transformed scale, to coordinate j.
   void widen(const Transform& transform, const double* moved, Index j, double offset,
              double deviation);
-  /// What the donors' sharing blocks would add to the sum of their squared shares, if each block
-  /// were one row.
-  double block_noise(const Donors& donors, Neighbourhood& window);
   /// For a scalar response: merges close kernels, and draws them together to undo most of the
   /// spread that smoothing adds.
   void condense(const Axis& axis);
@@ -37,7 +35,8 @@ class Smoother {
   Columns merged_;
   Sorter sorter_;
   std::vector<Point> points_, atoms_;
-  Vector sums_, block_shares_;
+  Vector sums_;
+  BlockShares block_shares_;
   Mixture mixture_;
   LocalEvidence evidence_;
 };

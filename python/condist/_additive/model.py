@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .bases import bases
 from .curves import Curve, curve
 from .profiles import Profile
 
@@ -15,34 +16,8 @@ from .profiles import Profile
 _DENSE_LEVELS = 40
 _BACKFITS = 6
 _MOST_LEVERAGE = 0.95
-_SMOOTH_WAVES = 4
 # Further blocks are added to these, which keeps their scores' variance and bounds the cost.
 _SCORED_BLOCKS = 32
-
-
-def _bases(profile: Profile) -> list[Floats]:
-    """Groups of functions at the column's slots. Each group has its own prior variance."""
-    count = len(profile.knots.at)
-    groups = []
-    if profile.kind == "category":
-        groups.append(np.vstack([np.eye(count) - profile.mass[:-1], np.zeros(count)]))
-    elif profile.kind == "angle":
-        order = np.repeat(np.arange(1, 13), 2)
-        waves = np.cos(profile.score[:, None] * order + np.pi / 2 * (np.arange(len(order)) % 2))
-        waves -= (profile.mass[:-1, None] * waves).sum(axis=0)
-        waves = np.vstack([waves / order, np.zeros(len(order))])
-        groups += [waves[:, :2], waves[:, 2:]]
-    elif count > 1:
-        groups.append(profile.standardised(profile.score[:, None]))
-        order = np.arange(1, count - 2)
-        if len(order) > 1:
-            position = np.clip(np.arange(count) - 1, 0, count - 3) / (count - 3)
-            waves = profile.standardised(np.cos(np.pi * position[:, None] * order))
-            waves /= order**1.25
-            groups += [waves[:, :_SMOOTH_WAVES], waves[:, _SMOOTH_WAVES:]]
-    if profile.mass[-1] > 0:
-        groups.append(np.append(np.zeros(count), 1.0)[:, None] - profile.mass[-1])
-    return [group for group in groups if group.size]
 
 
 @dataclass(frozen=True)
@@ -110,7 +85,9 @@ class Additive:
             if large
         ]
         self.ends = np.cumsum([0] + [p.knots.slots for p in dense])
-        groups = [(self.ends[j], basis) for j, p in enumerate(dense) for basis in _bases(p)]
+        described = [(self.ends[j], basis) for j, p in enumerate(dense) for basis in bases(p)]
+        groups = [(start, basis.values) for start, basis in described]
+        self._doubts = np.array([basis.doubt for _, basis in described] + [1.0] * len(self.codes))
         self.groups = len(groups)
         self.group = np.repeat(np.arange(self.groups), [basis.shape[1] for _, basis in groups])
         transposed = np.zeros((len(self.group), self.ends[-1]))
@@ -188,9 +165,8 @@ class Additive:
                     total - 1 - freedom.sum(), total / 4
                 )
                 # With many groups per row, some would fit the noise, so each must show more.
-                doubt = 1 + min(
-                    3 * max(self.groups / total - 0.15, 0), 1.5 * np.log(self.groups + 1)
-                )
+                crowding = 3 * max(self.groups / total - 0.15, 0)
+                doubt = self._doubts * (1 + min(crowding, 1.5 * np.log(self.groups + 1)))
                 variances = squares / (
                     np.maximum(freedom, 1e-9) * (found + 1e-12) * doubt * inflation
                 )

@@ -14,6 +14,8 @@ from .curves import Knots
 _EXTRAPOLATION = 0.15
 # Standard scores beyond this grow only logarithmically, so that outliers have no leverage.
 _LINEAR_SCORES = 5.0
+# In even spacings of the knots.
+_WIDEST_GAP = 2.5
 _CIRCLE_KNOTS = 48
 _NORMAL_SHARE = 0.35
 
@@ -86,6 +88,11 @@ def _number_knots(ordered: Floats, count: int) -> tuple[Floats, Floats]:
     low, middle, high = ordered[[n // 50, n // 2, n - 1 - n // 50]]
     bulk = high - low or at[-1] - at[0]
     margin = _EXTRAPOLATION * bulk
+    if len(distinct) > count:
+        # Where rows are sparse, a long straight piece would show as a corner.
+        wide = (np.diff(at) > _WIDEST_GAP * bulk / count) & (at[:-1] >= low) & (at[1:] <= high)
+        at = np.append(at, (at[:-1] + np.diff(at) / 2)[wide])
+        at.sort()
     # An outlier's long last segment would otherwise flatten the ordinary values within it.
     fences = middle + np.array([-1, 1]) * _LINEAR_SCORES * bulk / 4
     extra = [*fences[(fences > at[0] + margin) & (fences < at[-1] - margin)]]

@@ -250,7 +250,9 @@ class Distribution:
         asked = check.flat(check.probabilities(levels, "levels"), "levels")
         check.output_size("levels", self._queries.size, len(asked))
         confidence = check.probability(confidence, "confidence")
-        return quantile_band(self, self._with_slopes(), axis, asked, confidence)
+        return quantile_band(
+            self, self._with_slopes(), axis, asked, confidence, self._batch.fit.tail_rows
+        )
 
     def _with_slopes(self) -> "Distribution | None":
         fit = self._batch.fit.with_slopes()

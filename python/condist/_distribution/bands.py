@@ -19,14 +19,20 @@ class EstimatedLaws(ScalarLaws, Protocol):
 
 
 def quantile_band(
-    law: EstimatedLaws, sloped: EstimatedLaws | None, axis: Axis, levels: Floats, confidence: float
+    law: EstimatedLaws,
+    sloped: EstimatedLaws | None,
+    axis: Axis,
+    levels: Floats,
+    confidence: float,
+    tail_rows: float,
 ) -> tuple[Floats, Floats]:
     """The limits for `Distribution.confidence_band`, with the levels last.
 
     If `law` rests on local constants, `sloped` is the same laws from local lines.
+    `tail_rows` is as in `Fit`.
     """
     if sloped is None:
-        low, high = _limits(law, axis, levels, confidence, BIAS_ALLOWANCE)
+        low, high = _limits(law, axis, levels, confidence, BIAS_ALLOWANCE, tail_rows)
     else:
         # Where a window's rows lie to one side, as at a boundary, a local constant is biased by the
         # whole slope, which no factor covers. Taking in a local line's band allows for it instead.
@@ -41,15 +47,26 @@ def quantile_band(
 
 
 def _limits(
-    law: EstimatedLaws, axis: Axis, levels: Floats, confidence: float, allowance: float
+    law: EstimatedLaws,
+    axis: Axis,
+    levels: Floats,
+    confidence: float,
+    allowance: float,
+    tail_rows: float = 0.0,
 ) -> tuple[Floats, Floats]:
     """The estimated CDF at a true quantile is nearly a binomial share; this inverts its limits."""
-    from scipy.special import betaincinv
+    from scipy.special import betaincinv, ndtri
 
     size, risk = law.effective_size, (1 - confidence) / 2
     level = levels.reshape(-1, *[1] * size.ndim)
+    inner = np.clip(level, 1e-12, 1 - 1e-12)
+    if tail_rows:
+        # A fitted tail is as uncertain as its centre, scale and shape, however few rows are in it.
+        z = ndtri(inner)
+        variance = np.pi / 2 * (1 + z**2 / 2) / size + (1 + z**4 / 2) / tail_rows
+        size = np.maximum(size, 2 * np.pi * np.exp(z**2) * inner * (1 - inner) / variance)
     # A beta law has the share's mean, variance and skew, and stays within [0, 1].
-    rows, inner = size / allowance**2, np.clip(level, 1e-12, 1 - 1e-12)
+    rows = size / allowance**2
     lower = np.minimum(betaincinv(inner * rows, (1 - inner) * rows, risk), level)
     upper = np.maximum(betaincinv(inner * rows, (1 - inner) * rows, 1 - risk), level)
     low, high = value_at(law, lower), value_at(law, upper)

@@ -11,6 +11,7 @@ from .._base.config import thread_count
 from .._base.native import core
 from .._input.response import Axis
 from .._input.table import Layout
+from .laws import Laws
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,9 +29,11 @@ class Fit(Protocol):
     @property
     def axes(self) -> tuple[Axis, ...]: ...
 
-    def laws(
-        self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
-    ) -> core.Laws:
+    @property
+    def tail_rows(self) -> float:
+        """How many rows the laws' fitted tails rest on, or 0 if they have none."""
+
+    def laws(self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None) -> Laws:
         """The laws at encoded queries.
 
         `own` names the distinct training row that each query is, or -1. Its block is held out.

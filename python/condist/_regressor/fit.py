@@ -9,9 +9,11 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .._distribution.laws import Laws, LawsInUnits
 from .._holdout import Plan
 from .._input.response import Axis
 from .._input.table import Layout
+from .._input.units import Units
 from .model.gates import Gate
 from .model.law import FittedLaw, Located, SearchableLaw, StoredRows
 
@@ -46,6 +48,7 @@ class RegressorFit:
         near: The law for a query among the rows, learned by holding out one row at a time.
         far: The law for a query from a new block, learned by holding out the plan's blocks.
         gate: How they are mixed, if there are both.
+        units: Those of the stored responses and of the laws, if they are not the user's.
     """
 
     layout: Layout
@@ -54,6 +57,7 @@ class RegressorFit:
     near: FittedLaw | None
     far: FittedLaw | None
     gate: Gate | None
+    units: Units | None = None
 
     @property
     def fitted_laws(self) -> list[FittedLaw]:
@@ -61,7 +65,17 @@ class RegressorFit:
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
-        return tuple(transform.axis for transform in self.fitted_laws[0].parameters.transforms)
+        axes = [transform.axis for transform in self.fitted_laws[0].parameters.transforms]
+        return tuple(map(self.units.outer_axis, axes) if self.units else axes)
+
+    @property
+    def tail_rows(self) -> float:
+        law = self.fitted_laws[0]
+        return (
+            float(self.rows.weight[: len(law.centres)].sum())
+            if law.parameters.shape.pooled
+            else 0.0
+        )
 
     def training_x(self) -> Floats:
         return self.rows.x[np.argsort(self.rows.order)]
@@ -75,9 +89,7 @@ class RegressorFit:
             self.__dict__["_searchable"] = found
         return self.__dict__["_searchable"]
 
-    def laws(
-        self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None
-    ) -> core.Laws:
+    def laws(self, x: Floats, cache_bytes: int, threads: int, own: Indices | None = None) -> Laws:
         first = self.prepare(threads)[0]
         if own is not None:
             source = _mixed(self._held_out_parts(x, own, threads), len(x))
@@ -85,7 +97,8 @@ class RegressorFit:
             source = first.source(located)
         else:
             source = _mixed(self._parts(x, located, threads), len(x))
-        return first.laws(source, cache_bytes)
+        laws = first.laws(source, cache_bytes)
+        return LawsInUnits(laws, self.units) if self.units else laws
 
     def _parts(self, x: Floats, located: Located, threads: int) -> list[_Part]:
         """`located` is under the first law."""

@@ -39,12 +39,13 @@ def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
     moved = np.zeros((2, fit.rows.x.shape[1]))
     used = {c.knots.column for law in fit.fitted_laws for c in law.parameters.features.curves}
     transforms = fit.fitted_laws[0].parameters.transforms
+    step = fit.units.step if fit.units else 1.0
     for j in sorted(used):
         sides = [fit.rows.x[asked], fit.rows.x[asked]]
         for side, rows in zip(sides, others, strict=True):
             side[:, j] = fit.rows.x[rows, j]
         for transform, first, second in zip(transforms, *map(deciles, sides), strict=True):
-            change = gap(first, second, transform.axis.period) / (transform.spread or 1.0)
+            change = gap(first, second, transform.axis.period) / (transform.spread * step or 1.0)
             change = change.clip(-10, 10)
             moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()
     return Importances(*map(_shares, (moved.sum(axis=0), *moved)))

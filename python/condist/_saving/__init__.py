@@ -20,6 +20,7 @@ RECORDS = {
     "schema": "condist._input.columns:Schema",
     "layout": "condist._input.table:Layout",
     "axis": "condist._input.response:Axis",
+    "units": "condist._input.units:Units",
     "law": "condist._distribution.batch:Request",
     "plan": "condist._holdout.plan:Plan",
     "knots": "condist._additive.curves:Knots",

@@ -105,6 +105,7 @@ def _regressor_from_1(old: Record) -> Record:
         "near": {"record": "fitted law", "parameters": parameters, "centres": old["centres"]},
         "far": None,
         "gate": None,
+        "units": None,
     }
 
 

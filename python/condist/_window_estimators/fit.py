@@ -71,6 +71,8 @@ class WindowFit:
     weight: Floats
     plan: Plan
 
+    tail_rows = 0.0
+
     def training_x(self) -> Floats:
         return self.x
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._holdout import Plan
 from ..._input.table import Table
+from ..._input.units import find_units
 from ..fit import RegressorFit
 from . import local, shape
 from .clusters import Clusters, find_clusters
@@ -26,6 +27,14 @@ _NO_GAIN = (
 
 
 def train(table: Table, plan: Plan, context: Context) -> RegressorFit:
+    axis, *others = table.axes
+    units = None if others or axis.period else find_units(table.y[:, 0], table.weight)
+    if units:
+        table = replace(table, y=units.inner(table.y), axes=(units.inner_axis(axis),))
+    return replace(_train_laws(table, plan, context), units=units)
+
+
+def _train_laws(table: Table, plan: Plan, context: Context) -> RegressorFit:
     sample = shuffled(table, plan, context)
     rows, stored_order = sample.rows, np.argsort(sample.rows.order)
     if not plan.among_rows:

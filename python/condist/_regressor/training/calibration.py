@@ -166,10 +166,6 @@ def _earned_share(gains: Floats, weight: Floats) -> float:
     gains = gains * (weight * weight.sum() / (weight**2).sum())
     best = int(np.argmax(gains.sum(axis=1).round(6)))
     gain, noise = gains[best].sum() - _CHANCE_GAIN, math.sqrt(len(weight)) * gains[best].std()
-    import os
-
-    if os.environ.get("DBG"):
-        print("   share", _SHARES[best], round(gain, 1), round(noise, 1))
     return round(_SHARES[best] * stands_out(gain, noise), 3)
 
 

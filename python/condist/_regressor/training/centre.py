@@ -52,7 +52,7 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
     optimisms = tuned / (1 + 2 * tuned)
 
     if context.recipe.trend and context.recipe.pooling:
-        shares = _earned(shares, errors, sample.tuning_weight[asked], optimisms)
+        shares = _earned(shares, errors, sample.tuning_weight[asked], optimisms, trend)
     kept = _worth_keeping(centres, shares, n)
     shares = shares[kept] / shares[kept].sum()
     reaches = [_reach(centres[k], estimates[k], space) for k in kept]
@@ -71,23 +71,18 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
     return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
 
 
-def _earned(shares: Floats, errors: Floats, weight: Floats, optimisms: Floats) -> Floats:
-    """The trend, which is first, is smooth. Others keep their shares as far as they clearly gain."""
+def _earned(
+    shares: Floats, errors: Floats, weight: Floats, optimisms: Floats, trend: Trend
+) -> Floats:
+    """The trend, which is first, is smooth. Others keep a share as far as they clearly gain."""
     alone, blended = (
         np.abs(errors[0]).sum(axis=1),
         np.abs(np.einsum("m,mic->ic", shares, errors)).sum(axis=1),
     )
     gains = weight * (alone - blended * (1 + 0.5 * (shares * optimisms).sum()))
-    trust = stands_out(gains.sum(), math.sqrt((gains**2).sum()))
-    import os
-
-    if os.environ.get("DBG"):
-        print(
-            "   blend",
-            shares.round(2),
-            round(gains.sum() / (weight * alone).sum(), 4),
-            round(trust, 2),
-        )
+    # Of a single column the trend can be any curve, so a gain is more likely to be chance.
+    doubt = 2.0 if len(trend.additive.profiles) == 1 else 1.0
+    trust = stands_out(gains.sum(), doubt * math.sqrt((gains**2).sum()))
     return trust * shares + (1 - trust) * (np.arange(len(shares)) == 0)
 
 

@@ -52,7 +52,8 @@ def fit_gate(
     floor = 0.01 * np.quantile(apart[apart > 0], 0.05) if apart.any() else 1e-30
     logs = np.log(np.maximum(np.append(among, apart), floor))
     # A new block lies nearer than one that leaves a hole, so of equal gates the first is taken.
-    midpoints = np.linspace(*np.quantile(logs, [0.02, 0.98]), 40).round(6).tolist()
+    first, last = np.quantile(logs, [0.02, 0.98])
+    midpoints = np.linspace(first, last, 40).round(6).tolist()
     best = min(
         (DistanceGate(m, steepness) for m in midpoints for steepness in (1.0, 2.0, 4.0)), key=loss
     )

@@ -19,7 +19,7 @@ _DOUBT = 1.3
 
 @dataclass(frozen=True)
 class Odds:
-    """Per mass, its log odds among the rows in no earlier mass. `held_out` has a column for each."""
+    """Per mass, its log odds among the rows in no earlier mass. `held_out` has a column each."""
 
     fits: tuple[AdditiveFit, ...]
     held_out: Floats

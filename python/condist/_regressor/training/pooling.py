@@ -1,4 +1,4 @@
-"""Fits the part of a scalar law that rests on all the rows: masses' odds, errors, skew and tails."""
+"""Fits the part of a scalar law that rests on all the rows: its errors, skew and tails."""
 
 import math
 from dataclasses import dataclass

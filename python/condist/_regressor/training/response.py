@@ -103,10 +103,8 @@ def _wild_masses(y: Floats, weight: Floats) -> list[Mass]:
         kernel = part.astype(np.intp)[place]
         weights = np.bincount(kernel, weight[rows])
         if len(values) > _WILD_KERNELS:
-            values, counts = (
-                np.bincount(kernel, weight[rows] * y[rows]) / weights,
-                np.ones(len(weights)),
-            )
+            values = np.bincount(kernel, weight[rows] * y[rows]) / weights
+            counts = np.ones(len(weights), np.intp)
         # A repeated value is a code, such as a fill value, and stays exact.
         widths = np.where(counts > 1, 0.0, 0.4 * np.abs(values - middle))
         low, high = y[rows].min(), y[rows].max()

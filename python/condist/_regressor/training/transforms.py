@@ -102,14 +102,18 @@ def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]
     ]
 
 
-def best_transform(options: Sequence[Transform], guesses: Floats, y: Floats, weight: Floats, fitter: CrossFitter) -> int:
-    """From each option's held-out trend: the least error, then the most nearly common law of errors."""
+def best_transform(
+    options: Sequence[Transform], guesses: Floats, y: Floats, weight: Floats, fitter: CrossFitter
+) -> int:
+    """By each option's held-out trend: the least error, then the most uniform law of errors."""
     if len(options) == 1:
         return 0
     transformed = np.column_stack([option.forward(y) for option in options])
     errors, half = transformed - guesses, np.array([0.5])
     medians = guesses + [quantiles(column, weight, half)[0] for column in errors.T]
-    misses = np.abs([option.backward(guess) - y for option, guess in zip(options, medians.T, strict=True)])
+    misses = np.abs(
+        [option.backward(guess) - y for option, guess in zip(options, medians.T, strict=True)]
+    )
     losses = (np.minimum(misses, 10 * options[0].spread) * weight).sum(axis=1)
     losses[0] *= 0.995
     close = np.flatnonzero(losses <= (1 + _CLOSE) * losses.min())
@@ -122,13 +126,15 @@ def best_transform(options: Sequence[Transform], guesses: Floats, y: Floats, wei
     smooth = fitter.additive.fit(logs, fitter.rows, updates=2, inflation=2.0, leverage=False).fitted
     log_scales = _SCALE_GAIN * smooth[rows]
     costs = []
-    for k, option in enumerate(options[j] for j in close):
+    for k, option in enumerate(options[j] for j in close.tolist()):
         own = transformed[rows, close[k]]
-        log_slopes = np.log(option.backward(own + option.step) - option.backward(own - option.step) + 1e-300)
-        spread_out = np.average(log_slopes + log_scales[:, k], weights=weight[rows]) - math.log(option.step)
+        log_slopes = np.log(
+            option.backward(own + option.step) - option.backward(own - option.step) + 1e-300
+        )
+        spread_out = np.average(log_slopes + log_scales[:, k], weights=weight[rows]) - math.log(
+            option.step
+        )
         costs.append(spread_out + _entropy(errors[rows, close[k]] * np.exp(-log_scales[:, k])))
-    import os
-    if os.environ.get("DBG"): print("   transform", (losses / losses.min()).round(3), close, np.round(costs, 3))
     # A share of error costs about as many nats.
     return int(close[np.argmin((np.array(costs) + np.log(losses[close] + 1e-300)).round(6))])
 

@@ -35,7 +35,7 @@ def weigh_twins(
             continue
         laws = HeldOutLaws(law, [fold], context).of(law, 0, asked, cache_bytes=2**26)
         twins = sample.rows.y[_draw_twins(asked.row, point, sample.weight, one, context)]
-        usual = typical_values(laws, *asked.y.shape, context.threads)
+        usual = typical_values(laws, len(asked.y), asked.y.shape[1], context.threads)
         losses.append(MixtureScore.of(usual, twins, asked.y, law.transforms))
         masses.append(others[asked.row])
         weights.append(asked.weight)

@@ -1,0 +1,73 @@
+"""What a distribution object reads its answers from."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._base.checks import Floats, Indices
+from .._base.native import core
+from .._input.units import Units
+
+Quantity = core.Quantity
+
+
+class Laws(Protocol):
+    """A batch of laws. See `Laws` in the core."""
+
+    def read(
+        self,
+        chosen: Indices,
+        coordinate: int,
+        quantity: core.Quantity,
+        arguments: Floats,
+        threads: int,
+        /,
+    ) -> Floats: ...
+
+    def read_joint(
+        self, chosen: Indices, quantity: core.JointQuantity, points: Floats, threads: int, /
+    ) -> Floats: ...
+
+    def regions(
+        self, chosen: Indices, coordinate: int, level: float, threads: int, /
+    ) -> list[Floats]: ...
+
+
+@dataclass(frozen=True)
+class LawsInUnits:
+    """Scalar laws that were fitted in other units. On a grid, `pdf` is the mass per unit of y."""
+
+    inner: core.Laws
+    units: Units
+
+    def read(
+        self,
+        chosen: Indices,
+        coordinate: int,
+        quantity: core.Quantity,
+        arguments: Floats,
+        threads: int,
+        /,
+    ) -> Floats:
+        units, step = self.units, self.units.step
+        if quantity not in (Quantity.icdf, Quantity.draw):
+            arguments = units.inner(arguments)
+        found = self.inner.read(chosen, coordinate, quantity, arguments, threads)
+        if quantity in (Quantity.icdf, Quantity.draw, Quantity.mean, Quantity.mode):
+            return units.outer(found)
+        if quantity == Quantity.logpdf:
+            return found - math.log(step)
+        powers = {Quantity.pdf: -1, Quantity.crps: 1, Quantity.variance: 2}
+        return found * np.float64(step) ** powers.get(quantity, 0)
+
+    def read_joint(
+        self, chosen: Indices, quantity: core.JointQuantity, points: Floats, threads: int, /
+    ) -> Floats:
+        raise TypeError("a scalar law has no joint quantities")
+
+    def regions(
+        self, chosen: Indices, coordinate: int, level: float, threads: int, /
+    ) -> list[Floats]:
+        return list(map(self.units.outer, self.inner.regions(chosen, coordinate, level, threads)))
