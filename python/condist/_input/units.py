@@ -9,7 +9,7 @@ from .._base.checks import Floats
 from .response import Axis, observations, spread
 
 # Data rounded to decimals is discrete only if its spread is no more than this many steps.
-_COARSE_STEPS = 20
+_COARSE_STEPS = 10
 _MOST_STEPS = 10_000
 _LEAST_VALUES, _LEAST_ROWS = 6, 10
 # In steps. It lets a grid have passed through single precision.

@@ -151,6 +151,7 @@ class Donors:
         mass = np.column_stack([np.isin(column, t.atoms) for t, column in columns]).astype(float)
         if shape.pooled:
             mass = mass_numbers(shape.pooled.masses, y[:, 0])[:, None].astype(float)
+            transformed = np.where(mass > 0, transforms[0].placed(y), transformed)
         return Donors(
             np.arange(len(y)),
             tie,

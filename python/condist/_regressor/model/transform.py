@@ -12,6 +12,7 @@ from ..._base.native import core
 from ..._input.response import Axis, wrap
 
 TURN = 2 * math.pi
+_MOST_BEYOND = 10.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Transform:
         origin, extent = self.table[0], self.table[-1] - self.table[0]
         unit = (y.clip(origin, self.table[-1]) - origin) / extent
         return np.interp(unit, (self.table - origin) / extent, self.grid)
+
+    def placed(self, y: Floats) -> Floats:
+        """As `forward`, but a value outside the table lies beyond its end, as its distance says."""
+        beyond = (y - y.clip(self.table[0], self.table[-1])) / (self.spread or 1.0)
+        return self.forward(y) + beyond.clip(-_MOST_BEYOND, _MOST_BEYOND)
 
     def backward(self, t: Floats) -> Floats:
         """Continues as a line beyond the table."""

@@ -166,7 +166,7 @@ def _earned_share(gains: Floats, weight: Floats) -> float:
     gains = gains * (weight * weight.sum() / (weight**2).sum())
     best = int(np.argmax(gains.sum(axis=1).round(6)))
     gain, noise = gains[best].sum() - _CHANCE_GAIN, math.sqrt(len(weight)) * gains[best].std()
-    return round(_SHARES[best] * stands_out(gain, noise), 3)
+    return round(float(_SHARES[best]) * stands_out(gain, noise), 3)
 
 
 def deviations(laws: core.Laws, y: Floats, context: Context) -> Floats:

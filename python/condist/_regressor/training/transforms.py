@@ -25,14 +25,13 @@ _POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
 
 
 class _Power:
-    """Box and Cox's map of the distance from just beyond one `end` of the data, on its `side`.
+    """Box and Cox's map of the distance from `gap` beyond one `end` of the data, on its `side`.
 
     Past that end, where a power would be undefined, it continues as a line.
     """
 
-    def __init__(self, power: float, offset: float, end: float, side: float) -> None:
-        self.power, self.side, self.end = power, side, side * end
-        self.gap = offset * min(max(-self.end, 0.05), 1.0)
+    def __init__(self, power: float, gap: float, end: float, side: float) -> None:
+        self.power, self.gap, self.side, self.end = power, gap, side, side * end
 
     def forward(self, u: Floats) -> Floats:
         past = (self.side * u - self.end) / self.gap
@@ -93,7 +92,11 @@ def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]
 
     side = 1.0 if ordered[-1 - edge] - middle >= middle - ordered[edge] else -1.0
     end = (ordered[0 if side > 0 else -1] - middle) / scale
-    powers = [_Power(power, offset, end, side) for power, offset in _POWERS]
+    unit = min(max(-side * end, 0.05), 1.0)
+    powers = [_Power(power, offset * unit, end, side) for power, offset in _POWERS]
+    # An amount that comes close to zero may well be a product, whose logarithm is a sum.
+    if side > 0 and 1e-9 * scale < ordered[0] < _POWERS[-1][1] * unit * scale:
+        powers.append(_Power(0.0, ordered[0] / scale, end, side))
     linear = transform(np.positive, np.positive)
     return [
         linear,
@@ -135,8 +138,9 @@ def best_transform(
             option.step
         )
         costs.append(spread_out + _entropy(errors[rows, close[k]] * np.exp(-log_scales[:, k])))
-    # A share of error costs about as many nats.
-    return int(close[np.argmin((np.array(costs) + np.log(losses[close] + 1e-300)).round(6))])
+    # A share of error costs about as many nats. The linear option wins unless clearly beaten.
+    totals = np.array(costs) + np.log(losses[close] + 1e-300) - (close == 0) / math.sqrt(len(rows))
+    return int(close[np.argmin(totals.round(6))])
 
 
 def _entropy(values: Floats) -> float:
