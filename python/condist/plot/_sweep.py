@@ -11,10 +11,11 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import Flags
 from .._estimator.wrappers import unwrap
 from .._input.frames import as_table
 
-_POINTS = 200
+_POINTS, _CURVE_POINTS = 200, 500
 # A numeric column with no more values than this is drawn value by value.
 _FEW_VALUES = 8
 
@@ -26,13 +27,15 @@ class Sweep:
     Attributes:
         queries: A table of the same kind as X.
         positions: Where each query lies on the plot's axis.
-        rows: Where each row of X lies on it.
+        present: Which rows of X have a value in the column.
+        rows: Where each of those lies on the axis.
         levels: The tick labels, if the column is drawn value by value.
     """
 
     name: str
     queries: Any
     positions: NDArray[Any]
+    present: Flags
     rows: NDArray[Any]
     levels: list[str] | None
 
@@ -45,7 +48,10 @@ def position(key: Any, names: list[str], argument: str) -> int:
     raise ValueError(f"{argument} must be one of {names} or an index among them, not {key!r}")
 
 
-def sweep(model: Any, X: Any, along: int | str, at: Mapping[Any, Any] | None) -> Sweep:
+def sweep(
+    model: Any, X: Any, along: int | str, at: Mapping[Any, Any] | None, *, curve: bool = False
+) -> Sweep:
+    """A `curve` is finer, most of all where the rows crowd, and needs an ordered column."""
     table = as_table(X, "X")
     if len(table.shape) != 2 or 0 in table.shape:
         raise ValueError(f"X must be a table with rows and columns, not of shape {table.shape}")
@@ -63,23 +69,24 @@ def sweep(model: Any, X: Any, along: int | str, at: Mapping[Any, Any] | None) ->
     transformers, estimator = unwrap(model)
     declared = None if transformers else estimator._fitted().layout.is_category
     category = set(() if declared is None else np.flatnonzero(declared).tolist())
-    cells = columns[varied]
-    values = sorted(set(_present(cells)))
+    cells = _present(columns[varied])
+    values = sorted(set(cells))
     if not values:
         raise ValueError(f"along names column {names[varied]!r}, which has no values")
-    levels = None
-    if varied in category or len(values) <= _FEW_VALUES or not isinstance(values[0], Real | date):
+    ordered = varied not in category and isinstance(values[0], Real | date)
+    if curve and not (ordered and len(values) > 1):
+        raise ValueError(
+            f"along must be a column of numbers or dates that varies, and {names[varied]!r} is "
+            "not; plot.fan draws a column value by value"
+        )
+    if curve or (ordered and len(values) > _FEW_VALUES):
+        values = _stops(values, curve)
+        levels, positions, rows = None, np.array(values), np.array(cells)
+    else:
         levels = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
         place = {value: k for k, value in enumerate(values)}
-        positions = np.arange(len(values))
-        rows = np.array([place.get(cell, np.nan) for cell in cells])
-    else:
-        if isinstance(values[0], date):
-            values = values[:: -(-len(values) // _POINTS)]
-        else:
-            values = np.linspace(float(values[0]), float(values[-1]), _POINTS).tolist()
-        positions = np.array(values)
-        rows = np.array([cell if _is_present(cell) else None for cell in cells])
+        positions, rows = np.arange(len(values)), np.array([place[cell] for cell in cells])
+    present = np.array(list(map(_is_present, columns[varied])))
 
     for j, column in enumerate(columns):
         if j != varied:
@@ -90,7 +97,18 @@ def sweep(model: Any, X: Any, along: int | str, at: Mapping[Any, Any] | None) ->
     else:
         named = dict(zip(table.columns, columns, strict=True))
         queries = nw.from_dict(named, backend=table.implementation).to_native()
-    return Sweep(names[varied], queries, positions, rows, levels)
+    return Sweep(names[varied], queries, positions, present, rows, levels)
+
+
+def _stops(values: list[Any], curve: bool) -> list[Any]:
+    """Where to evaluate a column with these sorted, distinct values."""
+    count = _CURVE_POINTS if curve else _POINTS
+    some = values[: -1 : -(-len(values) // count)] + values[-1:]
+    if isinstance(values[0], date) or len(values) <= _FEW_VALUES:
+        return some
+    even = np.linspace(float(values[0]), float(values[-1]), count)
+    # A study measures most often where growth is fastest.
+    return (np.union1d(even, np.array(some, dtype=float)) if curve else even).tolist()
 
 
 def _is_present(cell: Any) -> bool:
