@@ -16,9 +16,9 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def readme_fan() -> None:
-    X, temperature, wind = demo.load_weather()
+    X, temperature, wind, day = demo.load_weather()
     models = [
-        DistributionRegressor(periods=demo.PERIODS, y_period=period, random_state=0).fit(X, y)
+        DistributionRegressor(periods=demo.PERIODS, y_period=period).fit(X, y, groups=day)
         for y, period in [(temperature, None), (wind, 360)]
     ]
     figure = plt.figure(figsize=(10, 4), layout="constrained")

@@ -30,6 +30,13 @@ def test_it_needs_no_extras_and_beats_ignoring_x():
     assert [a < b for a, b in zip(ours, blind, strict=True)] == [True, True]
 
 
+def test_no_day_is_shared_between_the_parts():
+    day = demo.load_weather().day
+    parts = [set(day[rows]) for rows in demo.split_days(day)]
+    assert all(parts)
+    assert sum(map(len, parts)) == len(set.union(*parts)) == len(set(day))
+
+
 def test_plots_are_saved_when_there_is_no_display(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("Agg")
