@@ -20,6 +20,8 @@ from ._sweep import sweep
 
 # In points.
 _FONT_SIZE, _LINE_HEIGHT, _LEADER = 8, 10, 10
+# A share of the width, so that the frame does not hide the first and last points.
+_MARGIN = 0.01
 
 
 def centiles(
@@ -75,7 +77,7 @@ def centiles(
             fontweight="bold" if level == 0.5 else "normal",
             va="center_baseline",
         )
-    ax.margins(x=0, y=0.03)
+    ax.margins(x=0 if y is None else _MARGIN, y=0.03)
     ax.minorticks_on()
     ax.grid(which="major", color="0.72", lw=0.5)
     ax.grid(which="minor", color="0.9", lw=0.4)
@@ -96,7 +98,7 @@ def _origin(ax: Axes, lines: list[Line2D], k: int, of_label: bool, renderer: Any
     ends = np.array([_end(ax, line) for line in lines])
     x, heights = ends[k, 0], ends[:, 1].clip(ax.bbox.y0, ax.bbox.y1)
     if of_label:
-        x += renderer.points_to_pixels(_LEADER)
+        x += _MARGIN * ax.bbox.width + renderer.points_to_pixels(_LEADER)
         # The least moves that keep the labels in order and a line apart.
         stack = renderer.points_to_pixels(_LINE_HEIGHT) * np.arange(len(lines))
         stack = stack[::-1] if ax.yaxis_inverted() else stack
