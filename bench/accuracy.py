@@ -7,7 +7,7 @@ import numpy as np
 import report
 from held_out import INTERVALS, evaluate, fit, run_all
 from matplotlib.figure import Figure
-from peer_cache import Cache, peer_scores
+from peer_cache import Cache, add_option, peer_scores
 from peers import Scores
 from public_tables import credit, table_sets
 from report import BLANK, Page, number
@@ -118,14 +118,7 @@ def draw_density(table: Table) -> Figure:
 def main() -> None:
     parser = report.parser(__doc__)
     parser.add_argument("--data", type=Path, metavar="FOLDER", help=DATA_HELP)
-    parser.add_argument(
-        "--peers",
-        type=Path,
-        nargs="+",
-        default=[],
-        metavar="FILE",
-        help="caches of the peers' scores, by table name; what they lack is added to the last",
-    )
+    add_option(parser)
     parser.add_argument(
         "--density", nargs=2, metavar=("TABLE", "PNG"), help="also draw this table's kernel density"
     )

@@ -20,7 +20,7 @@ def fit(estimator: type, train: Table, threads: int = 1) -> Any:
     periods = [train.periods.get(column) for column in train.y]
     y_period = periods if len(periods) > 1 else periods[0]
     model = estimator(periods=train.x_periods, y_period=y_period, n_jobs=threads)
-    return model.fit(train.x, train.response)
+    return model.fit(train.x, train.response, groups=train.groups if train.labelled else None)
 
 
 def score(law: Distribution, train: Table, test: Table) -> float:

@@ -1,5 +1,6 @@
 """The peers' scores, kept in JSON files because computing them takes half an hour."""
 
+import argparse
 import json
 import time
 from collections.abc import Sequence
@@ -14,8 +15,24 @@ from tables import Table
 Cache = dict[str, dict[str, Scores]]  # by table, then by peer
 
 
+def add_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--peers",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="caches of the peers' scores, by table name; what they lack is added to the last",
+    )
+
+
 def read(path: Path) -> Cache:
-    return json.loads(path.read_text("utf-8")) if path.exists() else {}
+    """A bare number stands for a peer's score."""
+    cache = json.loads(path.read_text("utf-8")) if path.exists() else {}
+    return {
+        name: {peer: s if isinstance(s, dict) else {"score": s} for peer, s in scores.items()}
+        for name, scores in cache.items()
+    }
 
 
 def measure(peer: Peer, table: Table) -> Scores:
@@ -26,14 +43,20 @@ def measure(peer: Peer, table: Table) -> Scores:
     return means | {"cpu_seconds": round((time.process_time() - start) / len(runs), 2)}
 
 
-def peer_scores(tables: dict[str, Table], paths: Sequence[Path], page: Page) -> Cache:
-    """Reads every file, and adds what none of them holds to the last."""
+def peer_scores(
+    tables: dict[str, Table],
+    paths: Sequence[Path],
+    page: Page,
+    chosen: dict[str, Peer] | None = None,
+    known: Path | None = None,
+) -> Cache:
+    """Reads `known` and every path, and adds what none of them holds to the last path."""
     found: Cache = {name: {} for name in tables}
-    for cache in map(read, paths):
+    for cache in map(read, [known, *paths] if known else paths):
         for name in tables:
             found[name] |= cache.get(name, {})
     for name, table in tables.items():
-        for title, peer in (peers.SCALAR if table.scalar else peers.VECTOR).items():
+        for title, peer in (chosen or (peers.SCALAR if table.scalar else peers.VECTOR)).items():
             if title in found[name]:
                 continue
             print(f"Scoring {title} on {name}", flush=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,17 @@ DATA_HELP = (
 
 @dataclass
 class Table:
-    """Covariates, responses and periods by column name. Categories have category dtype."""
+    """Covariates, responses and periods by column name. Categories have category dtype.
+
+    The `split` is "random", "later" or "groups". Fits are given the `groups` if `labelled`.
+    """
 
     x: pd.DataFrame
     y: pd.DataFrame
     periods: dict[str, float] = field(default_factory=dict)
+    split: str = "random"
+    groups: np.ndarray | None = None
+    labelled: bool = True
 
     def __len__(self) -> int:
         return len(self.x)
@@ -41,14 +47,30 @@ class Table:
         return y[:, 0] if y.shape[1] == 1 else y
 
     def rows(self, index: np.ndarray | slice) -> "Table":
-        return Table(self.x.iloc[index], self.y.iloc[index], self.periods)
+        groups = None if self.groups is None else self.groups[index]
+        return replace(self, x=self.x.iloc[index], y=self.y.iloc[index], groups=groups)
 
     def splits(self) -> Iterator[tuple["Table", "Table"]]:
-        """Five folds below 2,000 rows, else one 80/20 split, as (train, test) tables."""
-        order = np.random.default_rng(0).permutation(len(self))
-        folds = np.array_split(order, 5)
-        for k in range(5 if len(order) < 2000 else 1):
-            yield self.rows(np.concatenate(folds[:k] + folds[k + 1 :])), self.rows(folds[k])
+        """The (train, test) tables.
+
+        "later" tests each of the last two fifths on all before it, and "groups" has three folds.
+        "random" has five folds below 2,000 rows, and otherwise one 80/20 split.
+        """
+        n, rng = len(self), np.random.default_rng(0)
+        if self.split == "later":
+            for k in (3, 4):
+                yield self.rows(slice(k * n // 5)), self.rows(slice(k * n // 5, (k + 1) * n // 5))
+        elif self.split == "groups":
+            names, group = np.unique(self.groups, return_inverse=True)
+            fold = (rng.permutation(len(names)) % 3)[group]
+            for k in range(3):
+                yield self.rows(fold != k), self.rows(fold == k)
+        elif self.split == "random":
+            folds = np.array_split(rng.permutation(n), 5)
+            for k in range(5 if n < 2000 else 1):
+                yield self.rows(np.concatenate(folds[:k] + folds[k + 1 :])), self.rows(folds[k])
+        else:
+            raise ValueError(f"split must be 'random', 'later' or 'groups', not {self.split!r}")
 
 
 def from_frame(
@@ -57,9 +79,16 @@ def from_frame(
     y: Sequence[str],
     periodic: dict[str, float] | None = None,
     categorical: Sequence[str] = (),
+    *,
+    split: str = "random",
+    group: str | None = None,
+    blanks: bool = False,
 ) -> Table:
-    frame = frame[[*x, *y]].dropna().astype(dict.fromkeys(categorical, "category"))
-    return Table(frame[x], frame[y].astype(float), periodic or {})
+    """Rows with a blank covariate are kept only with `blanks`."""
+    frame = frame.dropna(subset=[*y] if blanks else [*x, *y])
+    frame = frame.astype(dict.fromkeys(categorical, "category"))
+    groups = None if group is None else frame[group].to_numpy()
+    return Table(frame[x], frame[y].astype(float), periodic or {}, split, groups)
 
 
 def from_arrays(x: np.ndarray, y: np.ndarray) -> Table:
@@ -82,16 +111,26 @@ def spread_only() -> Table:
     return from_arrays(x, np.sin(6 * x[:, 0]) + (0.05 + 0.5 * x[:, 1]) * noise)
 
 
-def folder_tables(folder: Path) -> dict[str, Table]:
-    """Every file in the manifest, and two simulated tables."""
+def manifest_tables(folder: Path, blanks: bool = False) -> dict[str, Table]:
     manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
-    tables = {
+    return {
         name: from_frame(
-            pd.read_csv(folder / f"{name}.csv"), m["x"], m["y"], m["periodic"], m["categorical"]
+            pd.read_csv(folder / f"{name}.csv"),
+            m["x"],
+            m["y"],
+            m.get("periodic"),
+            m.get("categorical", ()),
+            split=m.get("split", "random"),
+            group=m.get("group"),
+            blanks=blanks,
         )
         for name, m in manifest.items()
     }
-    return tables | {"two_branches": two_branches(), "spread_only": spread_only()}
+
+
+def folder_tables(folder: Path) -> dict[str, Table]:
+    """Every file in the manifest, and two simulated tables."""
+    return manifest_tables(folder) | {"two_branches": two_branches(), "spread_only": spread_only()}
 
 
 def smallest(tables: dict[str, Table]) -> dict[str, Table]:

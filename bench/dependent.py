@@ -1,0 +1,102 @@
+"""Scores DistributionRegressor on later rows and on new groups, for docs/accuracy.md."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import peer_cache
+import peers
+import report
+from accuracy import FLOOR, best
+from dependent_tables import SOURCES, dependent_tables
+from held_out import evaluate, run_all
+from peers import Peer, Scores
+from public_tables import credit
+from report import BLANK, Page, number
+from scores import geometric_mean
+from tables import DATA_HELP, Table, manifest_tables
+
+from condist import DistributionRegressor
+
+FOREST = "extra_trees_leaf5"
+PEERS = ["forest_leaf5", "forest_leaf20", FOREST, "lightgbm"]
+CASES = ["Defaults", "With `groups`", "Random split"]
+
+
+def prepared(peer: Peer, train: Table, test: Table) -> Scores:
+    """The peer's scores with blanks below every value, since the forests refuse them."""
+    below = train.x.select_dtypes("number").min() - 1
+    train, test = (replace(table, x=table.x.fillna(below)) for table in (train, test))
+    # LightGBM stops on its first rows, which must not be one season or a few groups.
+    return peer(train.rows(np.random.default_rng(0).permutation(len(train))), test)
+
+
+def summary(ratios: np.ndarray, covers: np.ndarray) -> list[list[str]]:
+    """Rows for the mean and the worst, from a row per table and a column per case."""
+    mean, worst = ["**Mean**", "", ""], ["**Worst**", "", ""]
+    for ratio, cover in zip(ratios.T, covers.T, strict=True):
+        ratio, cover = ratio[~np.isnan(ratio)], cover[~np.isnan(cover)]
+        if not ratio.size:
+            mean, worst = [*mean, BLANK, BLANK], [*worst, BLANK, BLANK]
+            continue
+        mean += cells(geometric_mean(np.maximum(ratio, FLOOR)), cover.mean())
+        worst += cells(ratio.max(), cover.min())
+    return [mean, worst]
+
+
+def cells(ratio: float, cover: float) -> list[str]:
+    return [number(ratio, ".3f"), number(cover, ".1%")]
+
+
+def compare(tables: dict[str, Table], caches: list[Path], known: Path | None, page: Page) -> str:
+    plain = {name: replace(table, labelled=False) for name, table in tables.items()}
+    mixed = {f"{name}, at random": replace(table, split="random") for name, table in plain.items()}
+    chosen = {title: partial(prepared, peers.SCALAR[title]) for title in PEERS}
+    theirs = peer_cache.peer_scores(tables, caches, page, chosen, known)
+    forests = peer_cache.peer_scores(mixed, caches, page, {FOREST: chosen[FOREST]})
+    jobs = {
+        (name, case): partial(evaluate, DistributionRegressor, list(table.splits()))
+        for case, variants in zip(CASES, [plain, tables, mixed], strict=True)
+        for name, table in zip(tables, variants.values(), strict=True)
+    }
+    results, rows, ratios, covers = run_all(jobs, page), [], [], []
+    for (name, table), forest in zip(tables.items(), forests.values(), strict=True):
+        peer, score = best(theirs[name])
+        ours = [results.get((name, case), {"score": np.nan, "90%": np.nan}) for case in CASES]
+        ratios.append(np.divide([run["score"] for run in ours], [score, score, best(forest)[1]]))
+        covers.append([run["90%"] for run in ours])
+        shown = (cell for pair in zip(ratios[-1], covers[-1], strict=True) for cell in cells(*pair))
+        rows.append([name, table.split, peer, *shown])
+    header = ["Table", "Split", "Best peer", *(title for case in CASES for title in (case, "90%"))]
+    return report.table(header, rows + summary(np.array(ratios), np.array(covers)), labels=3)
+
+
+def main() -> None:
+    parser = report.parser(__doc__)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help=f'{DATA_HELP}. Each also has a split, "later" or "groups", and a group column. '
+        "A peers.json there, of scores by table and peer, is read but never written",
+    )
+    peer_cache.add_option(parser)
+    options = parser.parse_args()
+
+    page = Page("accuracy.md", options.quick)
+
+    def measured(tables: dict[str, Table], known: Path | None = None) -> str:
+        if options.quick:
+            by_size = sorted(tables.items(), key=lambda pair: -len(pair[1]))
+            tables = dict({table.split: (name, table) for name, table in by_size}.values())
+        return compare(tables, options.peers, known, page)
+
+    if options.data:
+        found = measured(manifest_tables(options.data, blanks=True), options.data / "peers.json")
+        page.write("dependent", "dependent.py --data FOLDER", found)
+    page.write("dependent_public", "dependent.py", measured(dependent_tables()), credit(SOURCES))
+
+
+if __name__ == "__main__":
+    main()
