@@ -30,7 +30,9 @@ nav:
       - tutorial.md
       - migrating.md
   - Guides:
+      - guides/forecasting.md
       - guides/growth.md
+      - guides/insurance.md
       - guides/wind.md
       - guides/synthetic.md
       - trust.md
