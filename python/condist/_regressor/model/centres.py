@@ -202,6 +202,13 @@ class Blend:
     shares: tuple[float, ...]
     distance_scales: tuple[float, ...]
 
+    @property
+    def smooth_share(self) -> float:
+        """That of the centres which rest on all the rows."""
+        return sum(
+            s for s, centre in zip(self.shares, self.centres, strict=True) if not centre.searches
+        )
+
     def combine(self, estimates: Sequence[Estimate]) -> Estimate:
         terms = zip(self.centres, estimates, self.shares, self.distance_scales, strict=True)
         values, variance, distance = Estimate.of_all_rows(np.zeros(estimates[0].values.shape))

@@ -11,6 +11,7 @@ from ..._base.checks import Floats
 from ..._base.native import core
 from ..._input.response import Axis
 from ..model.shape import Donors
+from .centre import Centring
 from .context import Context
 from .folds import Fold, Law
 from .mixing import MixtureScore, stands_out, typical_values
@@ -22,6 +23,7 @@ _SHARES = np.append(np.linspace(0, 0.9, 10), [0.95, 0.98])
 _SHARING_ROWS = 2500
 # What training the shape gains on its own queries by chance, in nats.
 _CHANCE_GAIN = 3.0
+_NO_DOUBT = 0.4
 
 
 class HeldOutLaws:
@@ -55,11 +57,16 @@ def only_rest(fold: Fold) -> Fold:
 
 
 def calibrate(
-    law: Law, sample: Sample, folds: Sequence[Fold], guess: float, context: Context
+    law: Law,
+    sample: Sample,
+    folds: Sequence[Fold],
+    centre: Centring,
+    doubt: float,
+    context: Context,
 ) -> Law:
     """Choose the smoothness by likelihood, then the stretch that makes intervals cover.
 
-    `guess` is a prior for the share by which tuning has flattered the errors.
+    Donors need `doubt` times the usual evidence to take a share from the pooled law.
     """
     held_out = HeldOutLaws(law, [only_rest(fold) for fold in folds], context)
     law = law.with_pooled(local_share=1.0 * bool(held_out.folds))
@@ -72,13 +79,18 @@ def calibrate(
     weight, reserved = sample.weight[row], sample.reserved[row]
     reserved &= not reserved.all()
     excess, error = log_excess(found[~reserved], weight[~reserved])
+    guess = centre.optimism
     flattery = np.full(len(excess), guess)
     if reserved.any():
         unseen, unseen_error = log_excess(found[reserved], weight[reserved])
         flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
     excess = excess.clip(-0.3, 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
-        law = _share_masses(_share_rest(law, held_out, batches, context), folds, context)
+        # Around a centre that is local already, there is no smoothness left to protect.
+        doubt *= centre.blend.smooth_share
+        law = _share_masses(
+            _share_rest(law, held_out, batches, doubt, context), folds, doubt, context
+        )
     lines = [not transform.period for transform in law.transforms]
     # Responses that are not shifted may have several modes, which a stretch would displace.
     stretch = law.shape.stretch + np.where(lines, excess + flattery, guess) * law.shape.shift
@@ -118,7 +130,11 @@ def _smoothed(start: Law, held_out: HeldOutLaws, context: Context) -> Law:
 
 
 def _share_rest(
-    law: Law, held_out: HeldOutLaws, batches: Sequence[tuple[core.Laws, Donors]], context: Context
+    law: Law,
+    held_out: HeldOutLaws,
+    batches: Sequence[tuple[core.Laws, Donors]],
+    doubt: float,
+    context: Context,
 ) -> Law:
     """By the CRPS, which sees where a law lies, and the log score, which sees its modes."""
     scores, logs, weights = [], [], []
@@ -134,10 +150,10 @@ def _share_rest(
     # For a normal law that is off centre, both gains are the same.
     by_crps = (score.first - score.at(share)) / (np.average(score.first, weights=weight) + 1e-300)
     gains = 0.7 * by_crps + 0.3 * np.log(1 - share + share * odds)
-    return law.with_pooled(local_share=_earned_share(gains, weight))
+    return law.with_pooled(local_share=_earned_share(gains, weight, doubt))
 
 
-def _share_masses(law: Law, folds: Sequence[Fold], context: Context) -> Law:
+def _share_masses(law: Law, folds: Sequence[Fold], doubt: float, context: Context) -> Law:
     if not (law.shape.pooled and (masses := law.shape.pooled.masses)):
         return law
     local = law.with_pooled(masses=tuple(replace(mass, local_share=1.0) for mass in masses))
@@ -157,16 +173,19 @@ def _share_masses(law: Law, folds: Sequence[Fold], context: Context) -> Law:
             np.diff(np.vstack(through))[:, 0] - smooth[:, k]
         )
         logs = np.log(np.where(number == k + 1, chance, 1 - chance).clip(1e-4))
-        shared.append(replace(mass, local_share=_earned_share(logs - logs[0], weight)))
+        shared.append(replace(mass, local_share=_earned_share(logs - logs[0], weight, doubt)))
     return law.with_pooled(masses=tuple(shared))
 
 
-def _earned_share(gains: Floats, weight: Floats) -> float:
+def _earned_share(gains: Floats, weight: Floats, doubt: float) -> float:
     """The best of `_SHARES`, as far as its gain in nats stands out from its noise."""
     gains = gains * (weight * weight.sum() / (weight**2).sum())
-    best = int(np.argmax(gains.sum(axis=1).round(6)))
-    gain, noise = gains[best].sum() - _CHANCE_GAIN, math.sqrt(len(weight)) * gains[best].std()
-    return round(float(_SHARES[best]) * stands_out(gain, noise), 3)
+    # Shares are averaged by their likelihood, since few rows tell them apart.
+    totals = gains.sum(axis=1)
+    odds, best = np.exp(totals - totals.max()), int(np.argmax(totals.round(6)))
+    gain, noise = totals[best] - doubt * _CHANCE_GAIN, math.sqrt(len(weight)) * gains[best].std()
+    trust = stands_out(gain + 1e-9, doubt * noise) if doubt > _NO_DOUBT else 1.0
+    return round(float(np.average(_SHARES, weights=odds)) * trust, 3)
 
 
 def deviations(laws: core.Laws, y: Floats, context: Context) -> Floats:

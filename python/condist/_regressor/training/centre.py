@@ -80,9 +80,7 @@ def _earned(
         np.abs(np.einsum("m,mic->ic", shares, errors)).sum(axis=1),
     )
     gains = weight * (alone - blended * (1 + 0.5 * (shares * optimisms).sum()))
-    # Of a single column the trend can be any curve, so a gain is more likely to be chance.
-    doubt = 2.0 if len(trend.additive.profiles) == 1 else 1.0
-    trust = stands_out(gains.sum(), doubt * math.sqrt((gains**2).sum()))
+    trust = stands_out(gains.sum(), trend.sufficiency * math.sqrt((gains**2).sum()))
     return trust * shares + (1 - trust) * (np.arange(len(shares)) == 0)
 
 

@@ -80,7 +80,7 @@ def _train(sample: Sample, context: Context) -> Trained:
         folds = cross_fit(sample, stages, law, context)
         law = shape.train(law, sample, space, folds, context)
         law = shape.with_correlation(law, sample, trend, centre, folds, context)
-        law = calibrate(law, sample, folds, centre.optimism, context)
+        law = calibrate(law, sample, folds, centre, trend.sufficiency, context)
         law = balance(law, stages.held_out_rows(sample, law), folds, context)
         if sample.plan.kind in ("rows", "runs"):
             law = weigh_twins(law, sample, space, folds, context)

@@ -11,7 +11,7 @@ from ..model.pooled import mass_numbers
 from .additive import CrossFitter
 from .sample import Sample
 
-_STEPS = 5
+_STEPS, _LONGEST_STEP = 7, 6.0
 # With fewer rows in or out of a mass, no column's effect could be told from chance.
 _LEAST_EVENTS = 8
 _DOUBT = 1.3
@@ -52,12 +52,13 @@ def _logistic(
     variances = None
     for step in range(_STEPS):
         share = expit(fit.fitted[:, 0]).clip(1e-4, 1 - 1e-4)
-        curvature = share * (1 - share)
+        # A full step from a small chance to an event would overshoot far.
+        curvature = np.maximum(share * (1 - share), np.abs(event - share) / _LONGEST_STEP)
         working = fit.fitted + ((event - share) / curvature)[:, None]
         if step < _STEPS - 1:
             rows = additive.weighted(weight * curvature)
             fit = additive.fit(
-                working, rows, variances, 2, inflation=_DOUBT, noise=1.0, leverage=False
+                working, rows, variances, 1, inflation=_DOUBT, noise=1.0, leverage=False
             )
             variances = fit.variances
         else:

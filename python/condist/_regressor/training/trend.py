@@ -43,6 +43,14 @@ class Trend:
     def fit(self) -> AdditiveFit:
         return self.cross_fit.fit
 
+    @property
+    def sufficiency(self) -> float:
+        """How many times the usual evidence a local fit needs to beat it.
+
+        The fewer the columns, the less an additive model can miss.
+        """
+        return max(2.2 / max(len(self.additive.profiles), 1) ** 0.75, 0.6)
+
     def feature_map(self, coordinates: Coordinates, *others: Sequence[AdditiveFit]) -> FeatureMap:
         """`others` are the fits behind each of the `Features` after the trend, or the first few."""
         d, c = 2 * coordinates.count, self.targets.shape[1]
@@ -169,9 +177,6 @@ def fit_trend_variance(sample: Sample, trend: Trend, space: Space, blend: Blend)
     variance = np.maximum(leverage / np.maximum(rows.weight, 1e-300), 1 / total)
     # Errors shared within blocks add to it, up to about one row's variance in every other block.
     variance += np.minimum(variance * (total / space.evidence - 1), 2 / sample.units)
-    share = sum(
-        s for s, centre in zip(blend.shares, blend.centres, strict=True) if not centre.searches
-    )
     # The pooled errors' own noise is there whatever the centre.
-    logs = np.log(share * variance + 1 / space.evidence)[:, None]
+    logs = np.log(blend.smooth_share * variance + 1 / space.evidence)[:, None]
     return additive.fit(logs, rows, leverage=False)
