@@ -105,8 +105,9 @@ def _roughest_column(sample: Sample, near: Trained) -> int | None:
         values, site, sizes = np.unique(column[present], return_inverse=True, return_counts=True)
         if profile.kind != "number" or not _LEAST_SITES <= len(values) <= len(x) / 3:
             continue
-        gaps = np.diff(values)
-        if np.median(gaps) < 1.5 * gaps.min():
+        # A value seen once would be new to a fit without its row, though no site is.
+        gaps, lonely = np.diff(values), (sizes == 1).sum() / len(x)
+        if np.median(gaps) < 1.5 * gaps.min() or lonely > 0.02 or sizes.max() > 0.4 * len(x):
             continue
         means = np.bincount(site, errors[present]) / sizes
         within = (errors[present] - means[site]).var()

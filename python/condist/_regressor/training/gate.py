@@ -40,6 +40,11 @@ def fit_gate(
         scores.append(MixtureScore.of(own, other, y, transforms))
         distances.append(distance)
 
+    # Donors' centres have seen these rows, which slights the near law. Among the rows it is right,
+    # so there the far law's share costs its square times the distance between the two.
+    own_score, apart_by = scores[0].first, scores[0].first + scores[0].second - scores[0].crossed
+    scores[0] = MixtureScore(own_score, own_score + apart_by, 2 * own_score)
+
     def losses(gate: DistanceGate) -> list[float]:
         pairs = zip(scores, distances, strict=True)
         return [float((weight * s.at(gate.far_share(x, d))).sum()) + 1e-300 for s, d in pairs]
