@@ -65,8 +65,8 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
             space.known, space.held_out, np.arange(len(asked), n), context.threads
         )
         held_out = np.vstack([held_out, rest.values])
-    errors = scale_targets(sample, trend, held_out, space.scale.fitted, context)
-    scale = trend.fitter.tune(errors, space.scale.variances, updates=2, doubt=SCALE_DOUBT)
+    errors = scale_targets(sample, trend.transforms, held_out, trend.scale.fitted, context)
+    scale = trend.fitter.tune(errors, trend.scale.variances, updates=2, doubt=SCALE_DOUBT)
     far_share = max(share for _, share in reaches)
     return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
 

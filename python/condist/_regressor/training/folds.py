@@ -79,20 +79,21 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         queries = stages.held_out_rows(sample, law).select(slice(2 * HELD_OUT_ROWS))
         return [Fold(donors.lenders(law.shape), queries)]
 
+    centred = sample.centred()
+
     def fold(queries: Indices) -> Fold:
         """Refit without these rows. A neighbour's centre would otherwise reveal their responses."""
         gone, leaving = np.zeros(len(plan.leaving)), plan.leaving.copy()
         gone[queries], leaving[queries] = leaving[queries], 0
         additive, known = trend.additive, stages.space.known
-        left = additive.without(trend.fitter.rows, (known.weight * gone)[:n])
+        left = additive.without(trend.rows, trend.rows.weight * gone[:n])
         refit = additive.fit(trend.targets, left, trend.fit.variances)
         known = replace(known, weight=known.weight * (1 - gone))
         without = CrossFit(refit, (refit,), trend.cross_fit.version, refit.fitted)
         held_out = without.for_centres(known, replace(plan, leaving=leaving))
         centres = centre.blend.held_out(known, held_out, np.arange(n), context.threads).values
-        errors = scale_targets(sample, trend, centres, stages.space.scale.fitted, context)
-        if (stayed := left.weight * (gone[:n] > 0)).any():
-            left = additive.without(left, stayed)
+        errors = scale_targets(centred, trend.transforms, centres, trend.scale.fitted, context)
+        left = additive.without(trend.fitter.rows, centred.weight * (gone[:n] > 0))
         scale = additive.fit(errors, left, centre.scale.fit.variances, leverage=False)
         logits = np.where(gone[:n, None] > 0, stages.odds.held_out, stages.odds.fitted)
         everyone = stages.rows(sample, law, centres, scale.fitted, logits)

@@ -46,7 +46,7 @@ class Trained:
         if plan.block is self.space.held_out.plan.block:
             return self.space.held_out
         unreserved = replace(sample, plan=plan, reserved=np.zeros(sample.size, bool))
-        fitter = CrossFitter(self.trend.additive, unreserved, self.trend.fitter.rows)
+        fitter = CrossFitter(self.trend.additive, unreserved, self.trend.rows)
         return fitter.fit(self.trend.targets, self.trend.fit.variances).for_centres(
             self.space.known, plan
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._additive.model import Additive, AdditiveFit
+from ..._additive.model import Additive, AdditiveFit, Weighted
 from ..._additive.profiles import profiles
 from ..._additive.screening import knots_per_column, ranked
 from ..._base.checks import Flags, Floats
@@ -24,13 +24,23 @@ from .transforms import best_transform, candidates
 
 #: A false effect on the scale spoils coverage, and a missed one costs little.
 SCALE_DOUBT = 2.0
+# Where log scales deviate by less, weighing the rows by them gains the trend under a tenth.
+_UNEVEN_SCALE = 0.2
 
 
 @dataclass(frozen=True)
 class Trend:
-    """The additive model of `targets`, which are those of the training rows."""
+    """The additive model of `targets`, which are those of the training rows.
+
+    Attributes:
+        fitter: For fits that weigh the rows as the sample does.
+        rows: The trend's own weights, which favour rows with little noise.
+        scale: The additive model of its log errors.
+    """
 
     fitter: CrossFitter
+    rows: Weighted
+    scale: AdditiveFit
     transforms: tuple[Transform, ...]
     targets: Floats
     cross_fit: CrossFit
@@ -67,13 +77,12 @@ class Trend:
 
 @dataclass(frozen=True)
 class Space:
-    """The coordinates of neighbours, the scale model that helped choose them, and all the rows.
+    """The coordinates of neighbours, and all the rows.
 
     `evidence` is how many independent rows the training rows are worth, given their blocks' errors.
     """
 
     coordinates: Coordinates
-    scale: AdditiveFit
     known: Known
     held_out: HeldOut
     evidence: float
@@ -104,7 +113,20 @@ def fit_trend(sample: Sample, context: Context) -> Trend:
         chosen.append(guessed[:, best])
     wanted = targets(transforms, y)
     cross_fit = fitter.tune(wanted, trial.fit.variances, 3, wanted[:, 0] - chosen[0])
-    return Trend(fitter, tuple(transforms), wanted, cross_fit)
+    errors = scale_targets(sample, transforms, cross_fit.held_out, None, context)
+    scale, precise = fitter.tune(errors, None, updates=2, doubt=SCALE_DOUBT).fit, fitter
+
+    # Halfway between weights for absolute errors and for squared ones.
+    logs = scale.fitted[:, 0] - np.average(scale.fitted[:, 0], weights=sample.weight)
+    if np.average(logs**2, weights=sample.weight) > _UNEVEN_SCALE**2:
+        weight = sample.weight * np.exp(-1.5 * logs.clip(-1.5, 1.5))
+        weighted = fitter.additive.weighted(weight * (sample.weight.sum() / weight.sum()))
+        precise = CrossFitter(fitter.additive, sample, weighted)
+        errors = (wanted - cross_fit.held_out)[:, 0]
+        cross_fit = precise.tune(wanted, cross_fit.fit.variances, 2, errors)
+        errors = scale_targets(sample, transforms, cross_fit.held_out, scale.fitted, context)
+        scale = fitter.tune(errors, scale.variances, updates=1, doubt=SCALE_DOUBT).fit
+    return Trend(fitter, precise.rows, scale, tuple(transforms), wanted, cross_fit)
 
 
 def _names_blocks(sample: Sample) -> Flags:
@@ -118,16 +140,20 @@ def _names_blocks(sample: Sample) -> Flags:
 
 
 def scale_targets(
-    sample: Sample, trend: Trend, centres: Floats, earlier: Floats | None, context: Context
+    sample: Sample,
+    transforms: Sequence[Transform],
+    centres: Floats,
+    earlier: Floats | None,
+    context: Context,
 ) -> Floats:
     """What the log scale is fitted to: a step from an `earlier` one towards the absolute errors.
 
     The logarithm of an error plus its scale loses little to maximum likelihood under normal
     errors, and no outlier can pull it far.
     """
-    columns, y, weight = [], sample.rows.y[sample.training], trend.fitter.rows.weight
-    for j, centre in enumerate(response_centres(centres, trend.transforms).T):
-        transform = trend.transforms[j]
+    columns, y, weight = [], sample.rows.y[sample.training], sample.weight
+    for j, centre in enumerate(response_centres(centres, transforms).T):
+        transform = transforms[j]
         miss = np.abs(gap(transform.forward(y[:, j]), centre, transform.period))
         start = np.zeros(len(y)) if earlier is None else earlier[:, j]
         ratio = miss * np.exp(-start)
@@ -143,10 +169,8 @@ def scale_targets(
 
 def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> Space:
     additive, fit, rows = trend.additive, trend.fit, sample.rows
-    errors = scale_targets(sample, trend, trend.cross_fit.held_out, None, context)
-    scale = trend.fitter.tune(errors, None, updates=2, doubt=SCALE_DOUBT).fit
     noise = np.average(((trend.targets - fit.fitted) ** 2).mean(axis=1), weights=sample.weight)
-    strengths = additive.strengths(fit) + noise * additive.strengths(scale)
+    strengths = additive.strengths(fit) + noise * additive.strengths(trend.scale)
     # A unit of log odds moves a law about as much as a quarter of its spread.
     strengths += sum(additive.strengths(chances) for chances in odds.fits) / 16
     coordinates = choose_coordinates(
@@ -156,7 +180,7 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
     points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
     held_out = trend.cross_fit.for_centres(known, sample.plan)
-    return Space(coordinates, scale, known, held_out, _evidence(sample, trend))
+    return Space(coordinates, known, held_out, _evidence(sample, trend))
 
 
 def _evidence(sample: Sample, trend: Trend) -> float:
@@ -170,11 +194,11 @@ def _evidence(sample: Sample, trend: Trend) -> float:
 
 def fit_trend_variance(sample: Sample, trend: Trend, space: Space, blend: Blend) -> AdditiveFit:
     """The log of the variance that the trend gives a centre, over one row's."""
-    additive, rows, total = trend.additive, trend.fitter.rows, sample.weight.sum()
+    additive, rows, total = trend.additive, trend.rows, sample.weight.sum()
     leverage = trend.fit.leverage
     if not leverage.any():
         leverage = additive.fit(trend.targets[:, :1], rows, trend.fit.variances).leverage
-    variance = np.maximum(leverage / np.maximum(rows.weight, 1e-300), 1 / total)
+    variance = np.maximum(leverage / np.maximum(sample.weight, 1e-300), 1 / total)
     # Errors shared within blocks add to it, up to about one row's variance in every other block.
     variance += np.minimum(variance * (total / space.evidence - 1), 2 / sample.units)
     # The pooled errors' own noise is there whatever the centre.
