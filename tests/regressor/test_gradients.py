@@ -52,13 +52,15 @@ def location_problem(kind, outputs, full):
         matrix = np.diag(matrix) + 0.2 * rng.normal(size=(D, D))
     ridge = rng.uniform(0.3, 2, linear + curved * (curved + 1) // 2)
     start = LocalCentre(np.arange(D), linear, curved, 30, False, kriging, matrix, 1.5, 0.1, ridge)
-    index, rows = core.NeighbourIndex(points, weight, values, matrix, 1), np.arange(QUERIES)
     # Every other query leaves part of its weight behind, as a tied row does.
-    own = core.OwnRows(
-        rows, weight[rows] / (1 + rows % 2), values[rows] + 0.2 * (rows % 2)[:, None]
+    every, rows = np.arange(ROWS), np.arange(QUERIES)
+    own = values + 0.2 * (every % 2)[:, None]
+    exclusions = core.Exclusions(every, every // 2, weight / (1 + every % 2), own, weight, 1)
+    index = core.NeighbourIndex(points, weight, values, matrix, 1, exclusions)
+    held_out, importance = core.HeldOutQueries(rows // 2, 0 * rows, 1), rng.uniform(0.5, 2, QUERIES)
+    return start, lambda centre: centre.native.gradient(
+        index, points[rows], held_out, own[rows], importance, 0.1, 1
     )
-    importance = rng.uniform(0.5, 2, QUERIES)
-    return start, lambda m: m.native.gradient(index, points[rows], own, importance, 0.1, 1)
 
 
 @pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
@@ -118,7 +120,9 @@ def test_shape_gradient(axes, derived, atoms):
     lent, asked = slice(ROWS), slice(ROWS, None)
     rows, queries = (core.Positions(points[s], centre[s], log_scale[s]) for s in (lent, asked))
     weight = rng.uniform(0.5, 2, ROWS)
-    donors = core.Donors(rows, weight, y[lent], y[lent], is_atom[lent], axes, scales, 1)
+    donors = core.Donors(
+        rows, weight, np.ones(ROWS), 0, y[lent], y[lent], is_atom[lent], axes, scales, 1
+    )
     directions = rng.normal(size=(QUERIES, q + axes.count(CIRCLE)))
     importance = rng.uniform(0.5, 2, QUERIES)
 
@@ -151,7 +155,9 @@ def test_neighbours_match_brute_force(n, d, wanted, full, layout):
     matrix = rng.normal(size=(d, d)) if full else rng.uniform(0.1, 2, d)
     zeros = np.zeros((n, 1))
     positions = core.Positions(points, zeros, zeros)
-    donors = core.Donors(positions, np.ones(n), zeros, zeros, zeros, [LINE], matrix, 1)
+    donors = core.Donors(
+        positions, np.ones(n), np.ones(n), 0, zeros, zeros, zeros, [LINE], matrix, 1
+    )
     shape = core.Shape(core.Metric(matrix, 1.0, 0.0), wanted, [core.Adjustment(0, 0, 0)], 1, 1)
     rows, weights = donors.weights(shape, queries, 1)
 

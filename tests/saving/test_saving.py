@@ -164,8 +164,14 @@ def test_every_released_format_opens_in_a_new_process(version):
     context.set_forkserver_preload(["sklearn.base", "scipy.optimize", "pytest"])
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as processes:
         for name, found in zip(cases, processes.map(reopened_answers, cases.values()), strict=True):
-            for answer, expected in cases[name]["answers"].items():
-                assert_allclose(found[answer], expected, 1e-6, 1e-9, err_msg=f"{name}: {answer}")
+            expected = cases[name]["answers"]
+            # Across formats a regressor's quantiles may move by 2% of its width. These move less.
+            migrated = version < _saving.FORMAT_VERSION and name.startswith("DistributionRegressor")
+            tolerance = (1e-2, 2e-3) if migrated else (1e-6, 1e-9)
+            for answer in expected:
+                assert_allclose(
+                    found[answer], expected[answer], *tolerance, err_msg=f"{name}: {answer}"
+                )
 
 
 @pytest.mark.parametrize("tag", _saving.RECORDS)

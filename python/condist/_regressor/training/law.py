@@ -55,7 +55,12 @@ class Trained:
 def train_law(sample: Sample, context: Context) -> Trained:
     """Calibrated on rows that no stage has seen: the reserve, or else each outer fold in turn."""
     trained = _train(sample, context)
-    if sample.reserved.any() or sample.size < _LEAST_OUTER_ROWS or not context.recipe.calibration:
+    if (
+        sample.reserved.any()
+        or not sample.is_small
+        or sample.size < _LEAST_OUTER_ROWS
+        or not context.recipe.calibration
+    ):
         return trained
     parameters = trained.law.parameters
     excess = _outer_excess(
@@ -103,13 +108,15 @@ def _outer_excess(sample: Sample, whole: Trained, context: Context) -> Floats:
     chosen = np.arange(min(sample.size, _OUTER_ROWS))
     plan, found, weight, errors = sample.plan.select(chosen), [], [], []
     for fold in replace(plan, buffer=0).folds(_OUTER_FOLDS):
-        inner, outer = chosen[~fold.out], chosen[fold.queries]
+        # A row that stands for many coincidences never leaves whole.
+        leaves = fold.queries & (plan.leaving == 1)
+        inner, outer = chosen[~leaves], chosen[leaves]
         part = (
             shuffled(table.select(rows.order[inner].astype(np.intp)), plan.select(inner), context)
             if len(inner)
             else None
         )
-        if not (part and part.can_hold_out):
+        if not (part and part.can_hold_out and len(outer)):
             continue
         trained = _train(part, context)
         errors.append(_inner_error(part, trained))
@@ -129,6 +136,10 @@ def _outer_excess(sample: Sample, whole: Trained, context: Context) -> Floats:
     # The whole fit's own errors are smaller than its parts' by what more rows teach, or by luck.
     gain = np.log(np.mean(errors, axis=0) / _inner_error(sample, whole)).clip(-0.5, 1.5)
     excess += gain * _LUCKY_UNITS / (_LUCKY_UNITS + whole.space.evidence)
+    # Few folds are a noisy judge, and most fits are flattered by little.
+    excess *= excess**2 / (
+        excess**2 + (2.5 * error) ** 2 / (1 + 30 * whole.centre.optimism) + 1e-12
+    )
     # A width that is known only roughly must be a little greater.
     excess = np.maximum(excess + 1.5 * max(error**2, 1 / whole.space.evidence), -0.05)
     return excess * np.array([not axis.period for axis in table.axes])

@@ -73,10 +73,14 @@ class Sample:
             weight.sum() ** 2 / (np.bincount(self.plan.block[self.training], weight) ** 2).sum()
         )
 
+    @property
+    def is_small(self) -> bool:
+        return self.units < _UNITS_FOR_A_RESERVE
+
     def under(self, plan: Plan) -> "Sample":
         """The same rows with another plan, and a reserve if they can spare one."""
         sample = replace(self, plan=plan, reserved=np.zeros(self.size, bool))
-        if sample.units < _UNITS_FOR_A_RESERVE and plan.kind != "clusters":
+        if (sample.is_small and plan.kind != "clusters") or self.size < _LEAST_ROWS**3:
             return sample
         if plan.has_blocks:
             return replace(sample, reserved=plan.block[self.training] % 5 == 4)

@@ -94,8 +94,8 @@ def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]
     end = (ordered[0 if side > 0 else -1] - middle) / scale
     unit = min(max(-side * end, 0.05), 1.0)
     powers = [_Power(power, offset * unit, end, side) for power, offset in _POWERS]
-    # An amount that comes close to zero may well be a product, whose logarithm is a sum.
-    if side > 0 and 1e-9 * scale < ordered[0] < _POWERS[-1][1] * unit * scale:
+    # An amount that is not far from zero may well be a product, whose logarithm is a sum.
+    if side > 0 and 1e-9 * scale < ordered[0] < 3 * unit * scale:
         powers.append(_Power(0.0, ordered[0] / scale, end, side))
     linear = transform(np.positive, np.positive)
     return [
