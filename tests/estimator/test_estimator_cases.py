@@ -115,7 +115,8 @@ def test_a_far_query_is_flagged_and_leaves_its_batch_alone(estimator, far):
         queries = [[3.0], [6.0], [far]]
         law = model.predict_distribution(queries)
         assert law.supported.tolist() == [True, True, False]
-        assert -10 <= law.mean()[2] <= 20
+        # Windows stay at the data's end, and the regressor follows the line.
+        assert abs(law.mean()[2] - 5) < (15 if estimator in WINDOWED else abs(far))
         assert_array_equal(law.mean(), [model.predict([query])[0] for query in queries])
 
 

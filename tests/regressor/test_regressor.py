@@ -261,15 +261,17 @@ def test_cauchy_covariates_and_noise(rng):
     assert np.abs(levels - LEVELS).mean() < 0.04
 
 
-def test_far_queries_and_holes_are_flagged_and_unexcited(rng):
+def test_far_queries_and_holes_are_flagged_and_wide(rng):
     X = rng.random((1000, 2))
     X[:500] += 10
     y = X.sum(axis=1) + 0.1 * rng.normal(size=1000)
     queries = [[0.5, 0.5], [10.5, 10.5], [5.5, 5.5], [0.5, 10.5], [100, 100], [-1e300, 1e300]]
     law = fit(X, y).predict_distribution(queries)
     assert law.supported.tolist() == [True, True, False, False, False, False]
-    found = law.quantiles(LEVELS)
-    assert found.min() > y.min() - 2 and found.max() < y.max() + 2
+    low, high = law.interval(0.9)
+    truth = np.sum(queries, axis=1)
+    assert ((low < truth) & (truth < high)).all()
+    assert (high - low)[2:].min() > 3 * (high - low)[:2].max()
 
 
 def test_one_seed_gives_one_result_on_any_threads(rng):

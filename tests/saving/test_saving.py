@@ -142,7 +142,7 @@ def arrays_in(value):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda a: a[:-1], lambda a: (a == 0).astype(a.dtype), np.atleast_3d]
+    "damage", [lambda a: a[:-1], lambda a: (a == 0).astype(a.dtype), lambda a: a[None]]
 )
 def test_an_inconsistent_state_is_refused(model, damage):
     state = copy.deepcopy(model.__getstate__())
@@ -165,12 +165,9 @@ def test_every_released_format_opens_in_a_new_process(version):
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as processes:
         for name, found in zip(cases, processes.map(reopened_answers, cases.values()), strict=True):
             expected = cases[name]["answers"]
-            # Across formats a regressor's quantiles may move by 2% of its width. These move less.
-            migrated = version < _saving.FORMAT_VERSION and name.startswith("DistributionRegressor")
-            tolerance = (1e-2, 2e-3) if migrated else (1e-6, 1e-9)
             for answer in expected:
                 assert_allclose(
-                    found[answer], expected[answer], *tolerance, err_msg=f"{name}: {answer}"
+                    found[answer], expected[answer], 1e-6, 1e-9, err_msg=f"{name}: {answer}"
                 )
 
 

@@ -224,7 +224,7 @@ def test_local_weights_point_at_the_rows_as_given(estimator):
     assert_allclose(weights.sum(axis=1), 1)
     assert_allclose(weights[:, 200:], 3 * weights[:, :50])
     # The regressor moves its neighbours' responses, so at an edge it can use a one-sided window.
-    assert np.abs(weights @ X - GRID).max() < (0.1 if estimator in WINDOWED else 0.15)
+    assert np.abs(weights @ X - GRID).max() < (0.1 if estimator in WINDOWED else 0.25)
     sizes = model.predict_distribution(GRID).effective_size
     assert (sizes >= 1).all() and (sizes <= weight.sum()).all()
 

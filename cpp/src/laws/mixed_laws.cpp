@@ -22,16 +22,12 @@ void mix(const Mixture* parts, const double* shares, Index count, Mixture& all) 
     all.effective_size += shares[k] * parts[k].effective_size;
     all.supported = all.supported || parts[k].supported;
   }
-  // Each part's share of the broad component, which is centred on their median's.
-  const auto broad = [&](Index k) {
-    return all.tail > 0 ? shares[k] * parts[k].tail / all.tail : shares[k];
-  };
-  Index middle = 0;
-  for (double before = broad(0); before <= 0.5 && middle + 1 < count;) before += broad(++middle);
   for (Index k = 0; k < count; ++k) {
-    const double share = shares[k] * (1 - parts[k].tail) / (1 - all.tail);
-    for (const double weight : parts[k].weights) all.weights.push_back(share * weight);
+    for (const double weight : parts[k].weights) all.weights.push_back(shares[k] * weight);
   }
+  // The broad component is centred on the median part's.
+  Index middle = 0;
+  for (double before = shares[0]; before <= 0.5 && middle + 1 < count;) before += shares[++middle];
   for (Index j = 0; j < length(all.spreads); ++j) {
     Mixture::Spread& spread = all.spreads[j];
     spread.tail_centre = parts[middle].spreads[j].tail_centre;
@@ -41,7 +37,7 @@ void mix(const Mixture* parts, const double* shares, Index count, Mixture& all) 
       for (Index i = 0; i < part.size(); ++i) all.widths.push_back(part.width(j, i));
       const Mixture::Spread& own = part.spreads[j];
       spread.tail_scale +=
-          broad(k) * (own.tail_scale + std::abs(own.tail_centre - spread.tail_centre));
+          shares[k] * (own.tail_scale + std::abs(own.tail_centre - spread.tail_centre));
     }
   }
 }

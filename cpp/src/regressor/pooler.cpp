@@ -9,7 +9,9 @@ namespace {
 constexpr double kStep = Pooled::kStep, kEdge = Pooled::kEdge;
 // Evenly spaced kernels of this many spacings add up to a level density, as their spectrum is 0 at
 // the spacing's frequency.
-constexpr double kSpacings = 2.239;
+constexpr double kSpacings = 3.242;
+// In units of the last score before a tail. A normal tail's kernels are twice as wide.
+constexpr double kLeastTailWidth = 0.2;
 // Responses in no mass keep this share, so that none of them is impossible.
 constexpr double kLeastRest = 1e-9;
 
@@ -99,7 +101,8 @@ void Pooler::round_to(const Vector& support) {
 
 Mixture& Pooler::build(const Pooled& pooled, const Transform& transform, const Query& query,
                        const LocalEvidence& local) {
-  const Index half = static_cast<Index>(kEdge / kStep) + length(pooled.upper_tail) - 1;
+  constexpr auto edge = static_cast<Index>(kEdge / kStep), score = static_cast<Index>(1 / kStep);
+  const Index half = edge + length(pooled.upper_tail) - 1;
   const auto is_far = [&](Index k) { return std::abs(k - half) * kStep > Pooled::kFar; };
   if (length(normal_) != 2 * half + 1) {
     // The weights are those of a narrower normal law, which the kernels' variance makes up.
@@ -131,7 +134,12 @@ Mixture& Pooler::build(const Pooled& pooled, const Transform& transform, const Q
     const double right = values_[after] - values_[after - 1];
     // Beside a gap between modes, a kernel keeps to the width of its own side.
     const double spacing = std::min(left / 2 + right / 2, 1.25 * std::min(left, right));
-    add_within(pooled.axis, values_[k], std::max(kSpacings * spacing, transform.least_width),
+    // Where a tail ends sharply its quantiles pile up, though the end is not known that well.
+    const double inner = k < half - edge   ? values_[half - edge + score] - values_[half - edge]
+                         : k > half + edge ? values_[half + edge] - values_[half + edge - score]
+                                           : 0.0;
+    add_within(pooled.axis, values_[k],
+               std::max({kSpacings * spacing, kLeastTailWidth * inner, transform.least_width}),
                rest * normal_[k] * (is_far(k) ? 1.0 : 1 - local_share_));
   }
   for (Index k = 0; k < local.kernels; ++k) {
@@ -139,7 +147,6 @@ Mixture& Pooler::build(const Pooled& pooled, const Transform& transform, const Q
                rest * local_share_ * (1 - far_share_) * weights[k] / lent);
   }
 
-  const Index edge = static_cast<Index>(kEdge / kStep);
   const double scale = std::max({values_[half + edge] / 2 - values_[half - edge] / 2,
                                  transform.least_width, 0.5 * pooled.axis.whole});
   mixture_.spreads.assign(1, {0, pooled.axis.fold(values_[half]), scale});

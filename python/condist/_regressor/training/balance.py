@@ -12,8 +12,8 @@ from .calibration import HeldOutLaws, only_rest
 from .context import Context
 from .folds import Fold, Law
 
-# A shift of this many scales moves a quantile's level by a few points at most.
-_MOST_SHIFT = 0.15
+# In normal scores at the median, whose level it moves by four points.
+_MOST_SHIFT = 0.1
 _ROWS, _LOCAL_ROWS = 50_000, 1200
 
 
@@ -61,6 +61,9 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     slope = (
         np.average(pooled_means(some, 0.05) - pooled_means(some, 0.0), weights=some.weight) / 0.05
     )
-    most = _MOST_SHIFT * np.ptp(pooled.errors) / (2 * core.EDGE_SCORE)
-    shift = float(np.clip(gap / slope, -most, most)) if slope > 0 else 0.0
+    middle, half = len(pooled.errors) // 2, round(0.5 / core.SCORE_STEP)
+    most = _MOST_SHIFT * (pooled.errors[middle + half] - pooled.errors[middle - half])
+    shift = float(gap / slope) if slope > 0 else 0.0
+    # A gap far too large for a shift to close is the noise of a tail that has no mean.
+    shift = float(np.clip(shift, -most, most)) * min(2 * most / (abs(shift) + 1e-300), 1)
     return law.with_pooled(shift=round(shift, 7))

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.special import ndtr, ndtri
 
 from ..._additive.model import AdditiveFit
@@ -13,7 +14,7 @@ from ..model.pooled import Pooled, mass_numbers, standardised
 from ..model.transform import response_centres
 from .centre import Centring
 from .sample import Sample
-from .tails import fit_tail, quantile_band, rising
+from .tails import fit_tail, quantile_band
 from .trend import Space, Trend
 
 _EDGE, _STEP = core.EDGE_SCORE, core.SCORE_STEP
@@ -38,7 +39,9 @@ def fit_pooling(sample: Sample, trend: Trend, space: Space, centre: Centring) ->
     if not rest.any():
         return Pooling(None, level)
     centres = response_centres(centre.held_out, trend.transforms)[rest, 0] * follows
-    log_scale = centre.scale.held_out[rest, 0] * follows
+    # A noisy stretch that lies within one fold would be measured by the quiet rows' scale.
+    scales = centre.scale.fit.fitted if sample.plan.has_blocks else centre.scale.held_out
+    log_scale = scales[rest, 0] * follows
     y, weight = y[rest], sample.weight[rest]
     rows = float(weight.sum() ** 2 / (weight**2 * sample.plan.leaving[sample.training][rest]).sum())
     errors = standardised(transform.forward(y), centres, log_scale, follows)
@@ -57,7 +60,10 @@ def fit_pooling(sample: Sample, trend: Trend, space: Space, centre: Centring) ->
         at = np.interp([side * _EDGE, side * (_EDGE - 1)], _body_scores(), body)
         edge, inner = (transform.backward(centres + np.exp(log_scale) * error) for error in at)
         unit = np.maximum(side * (edge - inner), 1e-9 * transform.spread)
-        tails.append(fit_tail((side * (y - edge) / unit).clip(-1e9, 1e9), weight, rows, scores))
+        last = np.interp(side * (_EDGE - _STEP), _body_scores(), body)
+        step = side * (edge - transform.backward(centres + np.exp(log_scale) * last)) / unit
+        past = (side * (y - edge) / unit).clip(-1e9, 1e9)
+        tails.append(fit_tail(past, weight, rows, scores, float(np.median(step))))
 
     support = np.empty(0) if response.support is None else response.support
     usual = float(low), float(high)
@@ -86,16 +92,34 @@ def _body_scores() -> Floats:
 
 
 def _body(errors: Floats, weight: Floats, rows: float, least_slope: float) -> Floats:
-    """A polynomial in the normal score, except where the quantiles clearly depart from it."""
+    """The smoothest rising curve that the observed quantiles allow.
+
+    Its steps are smoothed in logarithms, so that the density has no spike where they are small.
+    """
     scores = _body_scores()
     lower, observed, upper = quantile_band(errors, weight, ndtr(scores), rows)
-    degree = int(np.clip(math.log(rows / 3, 3.5), 1, 5))
-    smooth = np.polynomial.Polynomial.fit(scores, observed, degree)(scores).clip(lower, upper)
-    least = np.full(
-        len(scores), _STEP * max(0.03 * np.ptp(observed) / (2 * _EDGE), least_slope, 1e-9)
-    )
-    # From both ends, so that neither side is favoured.
-    return (rising(smooth, least) - rising(-smooth[::-1], least)[::-1]) / 2
+    least = _STEP * max(0.003 * np.ptp(observed), least_slope, 1e-9)
+    steps, middles = np.maximum(np.diff(observed), least), scores[1:] - _STEP / 2
+    precision, blurred = np.exp(-(middles**2) / 2), gaussian_filter1d(steps, 1.0, mode="nearest")
+
+    def curve(tried: Floats) -> Floats:
+        climb = np.append(0, np.cumsum(tried))
+        return climb + np.median(observed - climb)
+
+    def polynomial(degree: int) -> Floats:
+        basis, logs = np.polynomial.legendre.legvander(middles / _EDGE, degree), np.log(blurred)
+        gram, working = np.einsum("i,ia,ib->ab", precision, basis, basis), logs
+        for _ in range(4):
+            fitted = np.linalg.solve(gram, np.einsum("i,ia->a", precision * working, basis))
+            logs = (basis * fitted).sum(axis=1)
+            working = logs + np.minimum(steps / np.exp(logs) - 1, 3)
+        return np.exp(logs)
+
+    degree = int(np.clip(math.log(rows / 10, 3.5), 0, 4))
+    for tried in (polynomial(degree), polynomial(degree + 2), blurred):
+        if ((lower <= (found := curve(tried))) & (found <= upper)).all():
+            return found
+    return curve(np.maximum(steps, 0.7 * median_filter(steps, 5, mode="nearest")))
 
 
 def _skew_scores(z: Floats) -> Floats:

@@ -15,6 +15,8 @@ from ..._base.native import core
 _EDGE = core.EDGE_SCORE
 _EDGE_SHARE = float(ndtr(-_EDGE))
 _POINTS = 150
+# In normal scores: how quickly a tail forgets the body's slope.
+_JOIN = 0.3
 # The shapes tried, for normal and for exponential w. A Pareto shape is about half as large.
 _SHAPES = np.arange(-20, 37)[:, None] / 20 * np.array([1.0, 0.6]) + 1e-9
 _SCALE_STEPS = np.linspace(-3, 3, 7)
@@ -40,10 +42,11 @@ def quantile_band(values: Floats, weight: Floats, levels: Floats, rows: float) -
     )
 
 
-def fit_tail(past: Floats, weight: Floats, rows: float, scores: Floats) -> Floats:
+def fit_tail(past: Floats, weight: Floats, rows: float, scores: Floats, step: float) -> Floats:
     """The tail at `scores`, which start at the edge.
 
     `past` is each row's distance past the edge, negative for most. They are worth `rows` rows.
+    `step` is the body's last, from which the tail's set out so that the density has no jump.
     """
     order = np.argsort(past, kind="stable")
     past, weight = past[order], weight[order] * (rows / weight.sum())
@@ -56,14 +59,17 @@ def fit_tail(past: Floats, weight: Floats, rows: float, scores: Floats) -> Float
     slopes = np.where(
         scores[1:] > seen, np.maximum(slopes, np.interp(seen, scores[1:], slopes) / 2), slopes
     )
+    slopes *= np.clip(step / slopes[0], 0.3, 3) ** np.exp(-(scores[1:] - _EDGE) / _JOIN)
     lower, _, upper = quantile_band(past, weight, ndtr(scores[1:]), rows)
-    return np.append(0.0, rising(np.cumsum(slopes).clip(lower, upper), 0.3 * slopes, start=0.0))
+    return np.append(
+        0.0, _rising(np.cumsum(slopes).clip(lower, upper), 0.5 * np.minimum(slopes, slopes[0]))
+    )
 
 
-def rising(values: Floats, least_steps: Floats, start: float = -np.inf) -> Floats:
-    """The least sequence at or above `values` that rises by at least these steps."""
+def _rising(values: Floats, least_steps: Floats) -> Floats:
+    """The least sequence at or above `values` that rises from 0 by at least these steps."""
     climb = np.cumsum(least_steps)
-    return climb + np.maximum.accumulate(np.maximum(values - climb, start))
+    return climb + np.maximum.accumulate(np.maximum(values - climb, 0))
 
 
 def _posterior_tail(past: Floats, weight: Floats, scores: Floats) -> Floats:

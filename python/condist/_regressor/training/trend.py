@@ -59,7 +59,8 @@ class Trend:
 
         The fewer the columns, the less an additive model can miss.
         """
-        return max(2.2 / max(len(self.additive.profiles), 1) ** 0.75, 0.6)
+        columns = len(self.additive.profiles)
+        return max(2.2 / columns**0.75, 0.6) if columns else 0.0
 
     def feature_map(self, coordinates: Coordinates, *others: Sequence[AdditiveFit]) -> FeatureMap:
         """`others` are the fits behind each of the `Features` after the trend, or the first few."""
