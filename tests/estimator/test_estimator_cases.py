@@ -178,7 +178,7 @@ def test_the_log_density_matches_a_direct_sum_as_rows_are_added():
 @every_smooth_estimator
 def test_hdr_respects_a_bound(estimator):
     rng = np.random.default_rng(0)
-    y = np.append(rng.exponential(size=500), rng.normal(10, size=500))
+    y = rng.permutation(np.append(rng.exponential(size=500), rng.normal(10, size=500)))
     law = unconditional(make(estimator, y_bounds=(0, None)), y)
     region = law.hdr(0.95)
     assert region.shape == (2, 2) and region[0, 0] == 0

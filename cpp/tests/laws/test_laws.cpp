@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "condist/mixed_laws.hpp"
 #include "condist/shape.hpp"
 #include "condist/window_laws.hpp"
 #include "samples.hpp"
@@ -88,6 +89,37 @@ TEST(Laws, WindowsGiveOneLawOnEveryAxis) {
   }
 }
 
+// With an atom at 0.
+std::shared_ptr<Pooled> normal_errors(const Axis& axis, double local_share) {
+  auto pooled = std::make_shared<Pooled>();
+  for (double z = -Pooled::kEdge; z <= Pooled::kEdge; z += Pooled::kStep)
+    pooled->errors.push_back(z);
+  for (double z = 0; z < 8; z += Pooled::kStep) pooled->upper_tail.push_back(z);
+  pooled->lower_tail = pooled->upper_tail;
+  pooled->local_share = local_share;
+  pooled->axis = axis;
+  pooled->masses = {{{0}, {0}, {1}, local_share}};
+  return pooled;
+}
+
+TEST(Laws, PooledNormalErrorsGiveTheNormalLawFarIntoBothTails) {
+  const Vector zero{0}, one{1}, never{-30};
+  const Matrix origin{zero.data(), 1, 1};
+  const auto donors = std::make_shared<Donors>(
+      Positions{origin, origin, origin}, DonorWeights{one, one}, Responses{origin, origin, origin},
+      std::vector<Transform>{{0, 1, {0, 1}, Axis{}, 0, 1}}, one, 1);
+  Shape shape{{one, 1, 0}, 1, {{}}};
+  shape.pooled = normal_errors(Axis{}, 0);
+  const Positions at{origin, origin, origin, {}, zero, {never.data(), 1, 1}};
+  const Laws laws(std::make_shared<ShapeLaws>(donors, shape, at, Circumstances{}), {Axis{}},
+                  Kernel::epanechnikov, 0);
+  for (const double z : {0.5, 2.0, 4.0, 8.0}) {
+    const double expected = std::erfc(z / std::sqrt(2.0)) / 2;
+    EXPECT_NEAR(read_all(laws, Quantity::ccdf, {z})[0] / expected, 1, 0.002 + 0.004 * z * z);
+    EXPECT_NEAR(read_all(laws, Quantity::cdf, {-z})[0] / expected, 1, 0.002 + 0.004 * z * z);
+  }
+}
+
 TEST(Laws, ShapesGiveOneLawWithAtomsAndWholeNumbers) {
   std::mt19937_64 rng(2);
   for (const bool whole : {false, true}) {
@@ -99,15 +131,23 @@ TEST(Laws, ShapesGiveOneLawWithAtomsAndWholeNumbers) {
       is_atom.values[i] = i % 4 == 0;
       y.values[i] = most * (transformed.values[i] *= i % 4 != 0);
     }
-    const Shape shape{{{1, 2, 0.5}, 1, 0.01, 1}, 101, {{0.5, 0, 0.5}}, 5, 1};
+    Shape shape{{{1, 2, 0.5}, 1, 0.01, 1}, 101, {{0.5, 0, 0.5}}, 5, 1};
     const Axis axis{0, -kInfinity, kInfinity, 0, kInfinity, whole};
+    const Vector ones(1500, 1.0);
     const auto donors = std::make_shared<Donors>(
-        Positions{points, centre, log_scale}, Vector(1500, 1.0), Responses{y, transformed, is_atom},
+        Positions{points, centre, log_scale}, DonorWeights{ones, ones},
+        Responses{y, transformed, is_atom},
         std::vector<Transform>{{0, 1, {0, most}, axis, 1e-3, 0.3}}, shape.metric.matrix, 2);
-    const std::vector<Index> starts{0, 1, 4};
-    const ShapeQueries at{{queries, asked, asked}, asked.values, asked.values, starts};
+    const Vector small(4, -2.0), skew(4, 0.05);
+    const Positions at{queries, asked, {small.data(), 4, 1}, {}, skew, asked};
+    const auto local = std::make_shared<ShapeLaws>(donors, shape, at, Circumstances{});
+    shape.pooled = normal_errors(axis, 0.5);
+    const auto pooled =
+        std::make_shared<ShapeLaws>(donors, shape, at, Circumstances{{}, {}, skew, skew});
+    const MixedLaws::Terms terms{{0, 1, 2, 5}, {0, 4, 1, 2, 7}, {1, 1, 0.2, 0.3, 0.5}};
+    const std::vector<std::shared_ptr<const LawSource>> sources{local, pooled};
     expect_one_law(
-        Laws(std::make_shared<ShapeLaws>(donors, shape, at), {axis}, Kernel::epanechnikov, 0));
+        Laws(std::make_shared<MixedLaws>(sources, terms), {axis}, Kernel::epanechnikov, 0));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "condist/location.hpp"
+#include "condist/neighbours.hpp"
 #include "samples.hpp"
 
 namespace condist::testing {
@@ -35,33 +35,48 @@ TEST(NeighbourIndex, FindsTheNearestRowsAmongTies) {
   }
 }
 
-TEST(Location, GradientsMatchFiniteDifferences) {
-  std::mt19937_64 rng(4);
-  const Table points(300, 3, rng), values(300, 2, rng);
-  const Vector ones(300, 1.0);
-  const NeighbourIndex index(points, ones, values, {1, 1, 1}, 1);
-  const auto own = all_of(20);
-  for (const bool kriging : {false, true}) {
-    const Index curved = kriging ? 0 : 2;
-    const Metric metric{{1, 1.2, 0.8}, 1.5, 0.1};
-    LocalRegression fit{metric, 37, 3, curved, Vector(kriging ? 3 : 6, 0.5), kriging};
-    const auto gradient = [&] {
-      const Span<double> weight{ones.data(), 20};
-      return location_gradient(index, fit, {points[0], 20, 3}, {own, weight, {values[0], 20, 2}},
-                               weight, 0.1, 2);
+TEST(NeighbourIndex, NeverFindsARowWhoseBlockIsHeldOut) {
+  std::mt19937_64 rng(5);
+  constexpr Index n = 3001;
+  const Table points(n, 2, rng);
+  const Vector ones(n, 1.0);
+  const auto each = all_of(n);
+  std::vector<Index> block(n);
+  for (Index i = 0; i < n; ++i) block[i] = static_cast<Index>(20 * points[i][0]);
+  const auto exclusions =
+      std::make_shared<Exclusions>(Exclusions::Rows{each, block, ones, {nullptr, n, 0}}, ones, 1);
+  const NeighbourIndex index(points, ones, points, {1, 1}, 2, exclusions);
+  NeighbourIndex::Search search;
+  for (Index query = 0; query < 50; ++query) {
+    const auto distance = [&](Index i) {
+      return std::hypot(points[i][0] - points[query][0], points[i][1] - points[query][1]);
     };
-    const Gradient found = gradient();
-    const auto expect_slope = [&](double& parameter, double slope) {
-      parameter += 1e-6;
-      const double above = gradient().loss;
-      parameter -= 2e-6;
-      EXPECT_NEAR((above - gradient().loss) / 2e-6, slope, 1e-6);
-      parameter += 1e-6;
-    };
-    expect_slope(fit.metric.decay, found.decay);
-    expect_slope(fit.metric.spike, found.spike);
-    expect_slope(fit.ridge.back(), found.other.back());
-    expect_slope(fit.metric.matrix[1], 2 * fit.metric.matrix[1] * found.form[1]);
+    Vector allowed;
+    for (Index i = 0; i < n; ++i) {
+      if (std::abs(block[i] - block[query]) > 1) allowed.push_back(distance(i));
+    }
+    std::sort(allowed.begin(), allowed.end());
+    index.find(points[query], 40, search, block[query]);
+    ASSERT_EQ(search.count, 40);
+    for (Index i = 0; i < search.count; ++i) {
+      const Index row = index.given(search.position(i));
+      EXPECT_GT(std::abs(block[row] - block[query]), 1);
+      EXPECT_LE(distance(row), allowed[39] + 1e-6);
+    }
+  }
+}
+
+TEST(NeighbourIndex, NearestOthersMatchAScan) {
+  std::mt19937_64 rng(6);
+  const Table points(1500, 1, rng);
+  const auto found = nearest_others(points, 2);
+  for (Index i = 0; i < points.rows(); ++i) {
+    double least = 1;
+    for (Index k = 0; k < points.rows(); ++k) {
+      if (k != i) least = std::min(least, std::abs(points[k][0] - points[i][0]));
+    }
+    ASSERT_NE(found[i], i);
+    ASSERT_NEAR(std::abs(points[found[i]][0] - points[i][0]), least, 1e-6);
   }
 }
 

@@ -99,13 +99,22 @@ def _plan_along(table: Table, rows: Plan, order: Indices, threads: int) -> Plan 
     elif keys.columns and _errors_persist(cells, keys, threads):
         name = table.layout.schema.label(keys.columns[0])
         reason = f"The rows are sorted by column {name!r}, and consecutive ones share their errors."
-        # On a circle, a later row comes back among the earlier ones without sharing anything.
-        among_rows = not table.layout.periods[keys.columns].any()
+        among_rows = not _may_start_again(table, keys)
     else:
         return None
     block = np.empty_like(order)
     block[order], buffer = _runs(_Cells(table, order), series)
     return replace(rows.in_blocks("runs", reason, block), buffer=buffer, among_rows=among_rows)
+
+
+def _may_start_again(table: Table, keys: _Keys) -> bool:
+    """Whether later rows may return among these ones, as next year's do in a calendar's columns."""
+    numbers = [j for j in keys.columns if not table.layout.is_category[j]]
+    if not numbers:
+        return False
+    leading = table.x[:, numbers[0]]
+    is_counter = (leading == np.floor(leading)).all() and 0 <= leading.min() <= leading.max() <= 366
+    return bool(is_counter or table.layout.periods[numbers].any())
 
 
 class _Cells:
