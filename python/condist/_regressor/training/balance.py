@@ -14,6 +14,7 @@ from .folds import Fold, Law
 
 # In normal scores at the median, whose level it moves by four points.
 _MOST_SHIFT = 0.1
+_SLIGHT = 0.015
 _ROWS, _LOCAL_ROWS = 50_000, 1200
 
 
@@ -66,4 +67,7 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     shift = float(gap / slope) if slope > 0 else 0.0
     # A gap far too large for a shift to close is the noise of a tail that has no mean.
     shift = float(np.clip(shift, -most, most)) * min(2 * most / (abs(shift) + 1e-300), 1)
+    # One far too small to show in a total is not worth moving the quantiles for.
+    slight = _SLIGHT * np.average(np.abs(rest.y[:, 0]), weights=rest.weight)
+    shift *= float(1 / (1 + (slight / (abs(gap) + 1e-300)).clip(max=1e9) ** 2))
     return law.with_pooled(shift=round(shift, 7))

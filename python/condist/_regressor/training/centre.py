@@ -52,7 +52,8 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
     optimisms = tuned / (1 + 2 * tuned)
 
     if context.recipe.trend and context.recipe.pooling:
-        shares = _earned(shares, errors, sample.tuning_weight[asked], optimisms, trend)
+        by_row = optimisms * space.evidence / sample.weight.sum()
+        shares = _earned(shares, errors, sample.tuning_weight[asked], by_row, trend)
     kept = _worth_keeping(centres, shares, n)
     shares = shares[kept] / shares[kept].sum()
     reaches = [_reach(centres[k], estimates[k], space) for k in kept]

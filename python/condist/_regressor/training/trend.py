@@ -119,7 +119,9 @@ def fit_trend(sample: Sample, context: Context) -> Trend:
 
     # Halfway between weights for absolute errors and for squared ones.
     logs = scale.fitted[:, 0] - np.average(scale.fitted[:, 0], weights=sample.weight)
-    if np.average(logs**2, weights=sample.weight) > _UNEVEN_SCALE**2:
+    # Where blocks share their errors, a row's own noise does not say how much it tells.
+    is_own = _evidence(sample, wanted - cross_fit.held_out) > sample.weight.sum() / 3
+    if is_own and np.average(logs**2, weights=sample.weight) > _UNEVEN_SCALE**2:
         weight = sample.weight * np.exp(-1.5 * logs.clip(-1.5, 1.5))
         weighted = fitter.additive.weighted(weight * (sample.weight.sum() / weight.sum()))
         precise = CrossFitter(fitter.additive, sample, weighted)
@@ -181,14 +183,14 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
     points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
     held_out = trend.cross_fit.for_centres(known, sample.plan)
-    return Space(coordinates, known, held_out, _evidence(sample, trend))
+    return Space(coordinates, known, held_out, _evidence(sample, trend.targets - trend.cross_fit.held_out))
 
 
-def _evidence(sample: Sample, trend: Trend) -> float:
+def _evidence(sample: Sample, errors: Floats) -> float:
     total = float(sample.weight.sum())
     if not sample.plan.has_blocks:
         return total
-    scores = ranked(trend.targets - trend.cross_fit.held_out)[:, 0] * sample.weight
+    scores = ranked(errors)[:, 0] * sample.weight
     shared = (np.bincount(sample.plan.block[sample.training], scores) ** 2).sum()
     return float(np.clip(total * (scores**2).sum() / (shared + 1e-300), sample.units, total))
 
