@@ -1,3 +1,4 @@
+#include "condist/given_laws.hpp"
 #include "condist/groups.hpp"
 #include "condist/window_laws.hpp"
 #include "convert.hpp"
@@ -56,9 +57,14 @@ void bind_laws(py::module_& module) {
            "rows"_a.none(false), "queries"_a, "options"_a, "widths"_a, "tail"_a,
            "left_out"_a = nullptr);
 
-  py::class_<Laws>(module, "Laws")
+  py::class_<Laws, std::shared_ptr<Laws>>(module, "Laws")
       .def(py::init<std::shared_ptr<LawSource>, std::vector<Axis>, Kernel, Index>(),
            "source"_a.none(false), "axes"_a, "kernel"_a, "budget"_a)
+      .def_property_readonly(
+          "source",
+          [](const Laws& laws) { return std::const_pointer_cast<LawSource>(laws.source()); })
+      .def("given", [](const Laws& laws, const Array& leading,
+                       Index budget) { return given_laws(laws, matrix(leading), budget); })
       .def("read",
            [](const Laws& laws, const Indices& chosen, Index coordinate, Quantity quantity,
               const Array& arguments, int threads) {

@@ -227,6 +227,9 @@ class Laws(_Bound):
     def __init__(
         self, source: LawSource, axes: Sequence[Axis], kernel: Kernel, budget: int
     ) -> None: ...
+    @property
+    def source(self) -> LawSource: ...
+    def given(self, leading: _Floats, budget: int, /) -> Laws: ...
     def read(
         self,
         chosen: _Indices,

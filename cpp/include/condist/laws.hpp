@@ -30,6 +30,7 @@ class Laws {
   ~Laws();
 
   Index size() const { return source_->size(); }
+  const std::shared_ptr<const LawSource>& source() const { return source_; }
   const std::vector<Axis>& axes() const { return axes_; }
   Kernel kernel() const { return kernel_; }
   /// `nanoseconds` estimates the cost of each visit.

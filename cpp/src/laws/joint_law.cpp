@@ -39,6 +39,13 @@ void JointLaw::map(const double* from, bool from_uniform, double* to) {
   }
 }
 
+bool JointLaw::see(const double* y, Index count) {
+  weights_ = prior_;
+  double total = 0;
+  for (Index j = 0; j < count; ++j) total += condition(j, y[j], has_mass(j, y[j]));
+  return total > -kInfinity;
+}
+
 bool JointLaw::has_mass(Index j, double y) {
   if (marginals_[j].axis().whole || marginals_[j].pmf(y) == 0) return false;
   marginals_[j].likelihoods(y, true, likelihoods_);

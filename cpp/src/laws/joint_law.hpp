@@ -15,6 +15,10 @@ class JointLaw {
   double log_joint(const double* y, JointQuantity quantity);
   /// The Knothe-Rosenblatt map of one point, or its inverse.
   void map(const double* from, bool from_uniform, double* to);
+  /// Conditions on the first `count` coordinates. Returns whether their values are possible.
+  bool see(const double* y, Index count);
+  /// After `see`, each component's weight, then the tail's.
+  const Vector& weights() const { return weights_; }
 
  private:
   bool has_mass(Index j, double y);

@@ -1,7 +1,7 @@
 """The distribution object that every estimator returns."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +11,20 @@ from numpy.typing import ArrayLike
 from .._base import checks as check
 from .._base.checks import Flags, Floats, Indices, Seed
 from .._base.native import core
-from .._input.response import Axis
+from .._input.response import Axis, gap
 from .._saving import restore, store
 from .bands import quantile_band
 from .batch import Batch, Request
 from .circle import value_at
+from .cubature import scattered_rule
+from .given import GivenFit, leading_values
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 _NO_ARGUMENT = np.zeros((1, 1))
 _UNIFORMS_PER_BLOCK = 2**22
+_SUMMARY_BLOCK = 2**14
+# With these, correlations were within 0.01 of those of a million draws.
+_COVARIANCE_POINTS = 1024
 
 
 class Distribution:
@@ -94,6 +99,26 @@ class Distribution:
         named = f" or one of {list(names)}" if names else ""
         raise ValueError(f"column must be an index below {len(own)}{named}, not {column!r}")
 
+    def given(self, values: Mapping[Any, ArrayLike]) -> "Distribution":
+        """The laws of a vector's other coordinates, once its leading ones are known.
+
+        `values` maps the first coordinates, by name or index, to a number or one per law. A single
+        law takes any number of values, and gives a law for each. If one coordinate remains, the
+        laws are scalar. `LocalPolynomialCDF` learns only from values that it gives some mass; at
+        others, `supported` is False.
+        """
+        if self._coordinate is not None:
+            raise ValueError("given needs the joint law of a vector response, not a scalar law")
+        fit = self._batch.fit
+        leading = leading_values(values, fit, self.shape)
+        if not leading.shape[-1]:
+            return self
+        queries = np.broadcast_to(self._queries, leading.shape[:-1])
+        request = Distribution(self._batch, queries, None)._request()
+        rest = GivenFit(fit, leading.shape[-1])
+        x = np.concatenate([request.x, leading], axis=-1)
+        return _answering(replace(request, fit=rest, x=x, coordinate=None if rest.axes[1:] else 0))
+
     def pdf(self, y: ArrayLike) -> Floats:
         """The density of the law's smooth part; for whole numbers, the mass per unit."""
         if self._coordinate is None:
@@ -157,6 +182,34 @@ class Distribution:
     def variance(self) -> Floats:
         """The mean squared distance from `mean`; for an angle, along the shorter arc."""
         return self._summary(Quantity.variance)
+
+    def covariance(self) -> Floats:
+        """The covariances of a vector's coordinates, of shape (m, q, q).
+
+        The diagonal is `variance`. The correlations come from a fixed set of points, and are
+        usually right to 0.01. An angle deviates from its mean along the shorter arc.
+        """
+        if self._coordinate is not None:
+            raise ValueError("covariance needs a vector response; for a scalar, call variance")
+        axes, queries = self._batch.fit.axes, self._queries.reshape(-1)
+        q = len(axes)
+        check.output_size("covariance", len(queries), q, q)
+        levels, weights = scattered_rule(q, max(_COVARIANCE_POINTS, 4 * q))
+        found, step = np.empty((len(queries), q, q)), max(_UNIFORMS_PER_BLOCK // levels.size, 1)
+        for start in range(0, len(queries), step):
+            block = Distribution(self._batch, queries[start : start + step], None)
+            points, deviation = block.from_uniform(levels[:, None]), block.standard_deviation()
+            for j, axis in enumerate(axes):
+                centre = block.marginal(j).mean() if axis.period else points[0, :, j]
+                points[..., j] = gap(points[..., j], centre, axis.period)
+            points /= np.where(deviation > 0, deviation, 1.0)
+            points -= (weights[:, None, None] * points).sum(axis=0)
+            scaled = np.ascontiguousarray(points.transpose(1, 2, 0)) * np.sqrt(weights)
+            size = np.linalg.norm(scaled, axis=2)
+            scaled *= (deviation / np.where(size > 0, size, 1.0))[..., None]
+            found[start : start + step] = scaled @ scaled.swapaxes(1, 2)
+            found[start : start + step, range(q), range(q)] = deviation**2
+        return found.reshape(*self.shape, q, q)
 
     def standard_deviation(self) -> Floats:
         """The square root of `variance`."""
@@ -276,8 +329,16 @@ class Distribution:
 
     def _summary(self, quantity: core.Quantity) -> Floats:
         if self._coordinate is None:
-            parts = [self.marginal(j)._summary(quantity) for j in self._coordinates()]
-            return np.stack(parts, axis=-1)
+            # Block by block, so that the coordinates share the work that is kept for a block.
+            queries, q = self._queries.reshape(-1), self.event_shape[0]
+            found, step = np.empty((len(queries), q)), _SUMMARY_BLOCK // q + 1
+            for start in range(0, len(queries), step):
+                block = slice(start, start + step)
+                for j in range(q):
+                    found[block, j] = self._batch.read(queries[block], j, quantity, _NO_ARGUMENT)[
+                        :, 0
+                    ]
+            return found.reshape(*self.shape, q)
         return self._read(quantity, _NO_ARGUMENT).reshape(self.shape)[()]
 
     def _central(self, levels: Floats) -> Floats:

@@ -34,6 +34,9 @@ class Laws(Protocol):
         self, chosen: Indices, coordinate: int, level: float, threads: int, /
     ) -> list[Floats]: ...
 
+    def given(self, leading: Floats, cache_bytes: int, /) -> "Laws":
+        """The laws of the later coordinates. `leading` has a row per law."""
+
 
 @dataclass(frozen=True)
 class LawsInUnits:
@@ -66,6 +69,9 @@ class LawsInUnits:
         self, chosen: Indices, quantity: core.JointQuantity, points: Floats, threads: int, /
     ) -> Floats:
         raise TypeError("a scalar law has no joint quantities")
+
+    def given(self, leading: Floats, cache_bytes: int, /) -> Laws:
+        raise TypeError("a scalar law has no later coordinates")
 
     def regions(
         self, chosen: Indices, coordinate: int, level: float, threads: int, /

@@ -1,7 +1,6 @@
 """The estimator that learns its own metric and windows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -11,29 +10,28 @@ from .._base.checks import Floats
 from .._estimator import ConditionalEstimator
 from .._holdout import Plan
 from .._input.table import Table
+from .chain.fit import ChainFit, train_chain
 from .fit import RegressorFit
 from .importance import Importances, importances
+from .progress import progress
 from .training import TICKS, train
 from .training.context import Context, Recipe
 
 
-@contextmanager
-def _progress(shown: bool) -> Iterator[Callable[[], object]]:
-    if not shown:
-        yield lambda: None
-        return
-    from tqdm.auto import tqdm
-
-    with tqdm(total=TICKS + 1, desc="DistributionRegressor") as bar:
-        yield bar.update
-        bar.update(bar.total - bar.n)
+def seeded(random_state: Any) -> np.random.Generator:
+    """None is the same as 0."""
+    seed = 0 if random_state is None else random_state
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    return check.generator(seed, "random_state")
 
 
 class DistributionRegressor(ConditionalEstimator):
     """The law of y given X from a learned metric and windows, with nothing to tune.
 
     It accepts missing values in X. It finds point masses and whole-number responses in the data;
-    everything else gets a smooth density with tails.
+    everything else gets a smooth density with tails. A vector of up to 256 coordinates is fitted as
+    a chain: each coordinate given X and the coordinates before it.
 
     Args:
         periods: The period of each periodic column, by name or index.
@@ -71,19 +69,17 @@ class DistributionRegressor(ConditionalEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, table: Table, plan: Plan, threads: int) -> RegressorFit:
-        seed = 0 if self.random_state is None else self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31)
-        rng = check.generator(seed, "random_state")
-        with _progress(self.verbose) as tick:
-            fit = train(table, plan, Context(self._recipe, rng, threads, tick))
+    def _learn(self, table: Table, plan: Plan, threads: int) -> RegressorFit | ChainFit:
+        rng, q = seeded(self.random_state), len(table.axes)
+        with progress(self.verbose, "DistributionRegressor", q * TICKS + 1) as tick:
+            context = Context(self._recipe, rng, threads, tick)
+            fit = train_chain(table, plan, context) if q > 1 else train(table, plan, context)
         fit.prepare(threads)
         return fit
 
     def _importances(self) -> Importances:
         """Computed on first use, and kept with the fit."""
-        fit = cast(RegressorFit, self._fitted())
+        fit = cast(RegressorFit | ChainFit, self._fitted())
         if "_importances" not in fit.__dict__:
             fit.__dict__["_importances"] = importances(fit, self.n_jobs)
         return fit.__dict__["_importances"]

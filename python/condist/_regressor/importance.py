@@ -9,6 +9,7 @@ from .._base.checks import Floats
 from .._distribution import Distribution
 from .._distribution.batch import Batch
 from .._input.response import gap
+from .chain.fit import ChainFit
 from .fit import RegressorFit
 
 _ROWS = 400
@@ -21,7 +22,15 @@ class Importances(NamedTuple):
     shape: Floats
 
 
-def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
+def importances(fit: RegressorFit | ChainFit, n_jobs: int | None) -> Importances:
+    """In a chain, a column counts in each link that it moves."""
+    columns = len(fit.layout.low)
+    fits = [link.fit for link in fit.links_in_use] if isinstance(fit, ChainFit) else [fit]
+    moved = np.sum([_movements(part, columns, n_jobs) for part in fits], axis=0)
+    return Importances(*map(_shares, (moved.sum(axis=0), *moved)))
+
+
+def _movements(fit: RegressorFit, columns: int, n_jobs: int | None) -> Floats:
     """The squared Wasserstein-2 distance splits into a shift, and what is left: shape."""
     rng = np.random.default_rng(0)
     total = fit.rows.weight.sum()
@@ -36,11 +45,11 @@ def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
         law = Distribution(Batch(fit, x, n_jobs), np.arange(len(x)), None)
         return [law.marginal(j)._central(_LEVELS) for j in range(len(fit.axes))]
 
-    moved = np.zeros((2, fit.rows.x.shape[1]))
+    moved = np.zeros((2, columns))
     used = {c.knots.column for law in fit.fitted_laws for c in law.parameters.features.curves}
     transforms = fit.fitted_laws[0].parameters.transforms
     step = fit.units.step if fit.units else 1.0
-    for j in sorted(used):
+    for j in sorted(used.intersection(range(columns))):
         sides = [fit.rows.x[asked], fit.rows.x[asked]]
         for side, rows in zip(sides, others, strict=True):
             side[:, j] = fit.rows.x[rows, j]
@@ -48,7 +57,7 @@ def importances(fit: RegressorFit, n_jobs: int | None) -> Importances:
             change = gap(first, second, transform.axis.period) / (transform.spread * step or 1.0)
             change = change.clip(-10, 10)
             moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()
-    return Importances(*map(_shares, (moved.sum(axis=0), *moved)))
+    return moved
 
 
 def _shares(amounts: Floats) -> Floats:
