@@ -25,6 +25,7 @@ PYTHON_LAYERS = [
     "_estimator",
     "_window_estimators",
     "_regressor",
+    "_synthesis",
     "_conformal",
     "metrics",
     "plot",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ._distribution import Distribution
     from ._holdout import HoldOut
     from ._regressor import DistributionRegressor
+    from ._synthesis import Synthesizer
     from ._window_estimators import KernelConditionalDensity, LocalPolynomialCDF
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "LocalPolynomialCDF",
     "LocalWeights",
     "SupportWarning",
+    "Synthesizer",
     "bandwidth",
     "lp_cdf",
     "lp_mean",
@@ -55,6 +57,7 @@ _CLASSES = {
     "HoldOut": "_holdout",
     "KernelConditionalDensity": "_window_estimators",
     "LocalPolynomialCDF": "_window_estimators",
+    "Synthesizer": "_synthesis",
 }
 
 

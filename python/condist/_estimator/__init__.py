@@ -15,7 +15,7 @@ from .._distribution import Distribution
 from .._distribution.batch import CACHE_BYTES, Batch, Fit
 from .._holdout import HoldOut, Plan, choose_plan
 from .._input import table as _table
-from .._saving import restore, store
+from .._saving import restore_estimator, store
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -152,11 +152,9 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         return store(self.__dict__.get("_fit")) | {"parameters": self._unfitted_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fit = restore(state)
-        if not isinstance(state.get("parameters"), dict):
-            raise ValueError("the saved model is incomplete: it has no parameters")
+        fit, parameters = restore_estimator(state)
         # Starting from the defaults lets a later release add parameters.
-        self.__dict__ = type(self)().__dict__ | state["parameters"]
+        self.__dict__ = type(self)().__dict__ | parameters
         if fit is not None:
             self._adopt(fit)
 

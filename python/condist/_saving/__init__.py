@@ -47,6 +47,17 @@ RECORDS = {
     "mass": "condist._regressor.model.pooled:Mass",
     "shape": "condist._regressor.model.shape:Shape",
     "fillers": "condist._regressor.model.blanks:Fillers",
+    "synthesizer fit": "condist._synthesis.fit:SynthesizerFit",
+    "step": "condist._synthesis.fit:Step",
+    "smooth step": "condist._synthesis.fit:Smooth",
+    "form": "condist._synthesis.frames:Form",
+    "field": "condist._synthesis.frames:Field",
+    "dtype": "condist._synthesis.dtypes:Dtype",
+    "formula": "condist._synthesis.relations:Formula",
+    "tree": "condist._synthesis.tree:Tree",
+    "tree feature": "condist._synthesis.tree:Feature",
+    "grid": "condist._synthesis.values:Grid",
+    "quantiles": "condist._synthesis.values:Quantiles",
     "calibration": "condist._conformal:Calibration",
 }
 _TAGS = {path: tag for tag, path in RECORDS.items()}
@@ -74,6 +85,14 @@ def restore(state: Any) -> Any:
         return each_record(plain, _rebuild)
     except (KeyError, TypeError) as error:
         raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
+
+
+def restore_estimator(state: Any) -> tuple[Any, dict[str, Any]]:
+    """Its fit, or None, and its parameters."""
+    fit = restore(state)
+    if not isinstance(state.get("parameters"), dict):
+        raise ValueError("the saved model is incomplete: it has no parameters")
+    return fit, state["parameters"]
 
 
 def _flatten(value: Any) -> Any:

@@ -21,6 +21,7 @@ from ..training import train
 from ..training.context import Context
 from .held_out import HeldOutLink
 from .parents import Digest, choose_parents, fit_digest
+from .sharpening import sharpened
 
 #: How many earlier coordinates a link sees one by one. It sees the rest through a `Digest`.
 MOST_PARENTS = 12
@@ -99,7 +100,7 @@ def train_link(table: Table, fixed: int, plan: Plan, context: Context) -> Link:
             x, layout = np.column_stack([x, predicted]), with_numbers(layout, [0.0])
     fit = train(replace(table, layout=layout, x=np.ascontiguousarray(x)), plan, context)
     if width > fixed:
-        fit = _without_idle_search(fit)
+        fit = sharpened(_without_idle_search(fit), context.threads)
     return Link(replace(fit, rows=replace(fit.rows, x=np.empty((0, 0)))), inputs, digest)
 
 

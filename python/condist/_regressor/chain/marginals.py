@@ -123,7 +123,7 @@ def repeated(own: Indices | None, times: int) -> Indices | None:
 
 
 def _fitted_to_atoms(y: Floats, weights: Floats, mass: Floats, through: Floats) -> Floats:
-    """Each row of `y` ascends. Equal nodes form a run, which is scaled to cover its atom's levels."""
+    """Each row of `y` ascends. A run of equal nodes is scaled to cover its atom's levels."""
     edges = np.cumsum(weights, axis=1)
     is_last = np.column_stack([y[:, 1:] != y[:, :-1], np.ones(len(y), bool)])
     least = np.where(mass > 0, through, 0.0)[:, :-1]
