@@ -5,7 +5,7 @@ import pytest
 from models import ESTIMATORS, KERNELS, WINDOWED, make
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condist import KernelConditionalDensity, LocalPolynomialCDF
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
 
 PERIOD = 360.0
 RESPONSES = {
@@ -30,6 +30,8 @@ CASES = [(e, None, response) for e in ESTIMATORS for response in RESPONSES] + [
     for response in ("two modes", "bounded", "angle")
     if kernel != "epanechnikov"
 ]
+# The second coordinate of a chain, with the first integrated out.
+CASES += [(DistributionRegressor, "chain", response) for response in ("real", "capped", "counts")]
 
 
 class Case:
@@ -40,8 +42,12 @@ class Case:
         x = rng.random(400)
         formula, options = RESPONSES[response]
         y = formula(x, rng.standard_normal(len(x)))
+        responses = y
+        if kernel == "chain":
+            kernel, responses = None, np.column_stack([np.round(y + rng.normal(0, 2, len(y))), y])
         model = make(estimator, **options, **({"kernel": kernel} if kernel else {}))
-        self.law = law = model.fit(x[:, None], y).predict_distribution([[0.45]])[0]
+        laws = model.fit(x[:, None], responses).predict_distribution([[0.45]])
+        self.law = law = laws[0].marginal(-1)
         self.kernel = kernel
         self.period = options.get("y_period")
         self.discrete = estimator is LocalPolynomialCDF

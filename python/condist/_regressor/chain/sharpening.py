@@ -14,10 +14,10 @@ from ..._base.native import core
 from ..fit import RegressorFit
 from ..model.shape import Shape
 
-_ROWS, _LEAST_ROWS = 1000, 200
+_ROWS, _LEAST_ROWS = 2000, 200
 _ROUNDS = 3
 # A gain must be this many standard errors.
-_DOUBT = 2.0
+_DOUBT = 1.5
 
 
 def _steeper(shape: Shape) -> Shape:
@@ -34,7 +34,16 @@ def _less_shifted(shape: Shape) -> Shape:
     return replace(shape, shift=shape.shift / 3)
 
 
-_CHANGES: tuple[Callable[[Shape], Shape], ...] = (_steeper, _by_columns, _less_shifted)
+def _less_scaled(shape: Shape) -> Shape:
+    return replace(shape, scaling=shape.scaling / 2)
+
+
+_CHANGES: tuple[Callable[[Shape], Shape], ...] = (
+    _steeper,
+    _by_columns,
+    _less_shifted,
+    _less_scaled,
+)
 
 
 def sharpened(fit: RegressorFit, threads: int) -> RegressorFit:
