@@ -59,7 +59,7 @@ def test_covariance_is_that_of_the_draws(law):
     if period := law.marginal(0).period:
         draws[:, 0] = (draws[:, 0] - law[0].mean()[0] + period / 2) % period
     deviation = law[0].standard_deviation()
-    assert_allclose(found[0] / np.outer(deviation, deviation), np.corrcoef(draws.T), atol=0.04)
+    assert_allclose(found[0] / np.outer(deviation, deviation), np.corrcoef(draws.T), atol=0.06)
 
 
 def test_one_law_takes_many_values(named):

@@ -23,7 +23,7 @@ Quantity, JointQuantity = core.Quantity, core.JointQuantity
 _NO_ARGUMENT = np.zeros((1, 1))
 _UNIFORMS_PER_BLOCK = 2**22
 _SUMMARY_BLOCK = 2**14
-# With these, correlations were within 0.01 of those of a million draws.
+# With these, correlations were within about 0.01 of many draws' for a chain, and 0.03 for kernels.
 _COVARIANCE_POINTS = 1024
 
 
@@ -187,7 +187,7 @@ class Distribution:
         """The covariances of a vector's coordinates, of shape (m, q, q).
 
         The diagonal is `variance`. The correlations come from a fixed set of points, and are
-        usually right to 0.01. An angle deviates from its mean along the shorter arc.
+        usually right to 0.03. An angle deviates from its mean along the shorter arc.
         """
         if self._coordinate is not None:
             raise ValueError("covariance needs a vector response; for a scalar, call variance")
