@@ -22,7 +22,7 @@ from .given import GivenFit, leading_values
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 _NO_ARGUMENT = np.zeros((1, 1))
 _UNIFORMS_PER_BLOCK = 2**22
-_SUMMARY_BLOCK = 2**14
+_SUMMARY_BLOCK = 2**11
 # With these, correlations were within about 0.01 of many draws' for a chain, and 0.03 for kernels.
 _COVARIANCE_POINTS = 1024
 

@@ -52,7 +52,7 @@ class GivenFit:
 
     def with_slopes(self) -> "GivenFit | None":
         sloped = self.fit.with_slopes()
-        return sloped and GivenFit(sloped, self.known)
+        return None if sloped is None else GivenFit(sloped, self.known)
 
 
 def leading_values(values: Any, fit: Fit, shape: tuple[int, ...]) -> Floats:

@@ -136,7 +136,9 @@ def _is_looked_up(earlier: Floats, y: Floats) -> bool:
 def _special_values(y: Floats) -> Floats:
     """Such as the zero of an amount, or a code for "unknown"."""
     values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
-    common = np.flatnonzero(counts >= max(_SPECIAL_SHARE * len(y), 5)) if len(values) > 1 else []
+    if len(values) == 1:
+        return values[:0]
+    common = np.flatnonzero(counts >= max(_SPECIAL_SHARE * len(y), 5))
     around = {k: np.delete(counts[max(k - 3, 0) : k + 4], min(k, 3)) for k in common}
     return values[[k for k in common if counts[k] > _SPECIAL_EXCESS * np.median(around[k])]]
 

@@ -10,7 +10,7 @@ from ..._base.checks import Floats, Indices
 from ..._base.native import core
 from ..._distribution.cubature import Rule
 from ..._distribution.laws import Laws
-from .marginals import Integrator, Paths, along, repeated
+from .marginals import Ends, Integrator, Paths, along, repeated
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 
@@ -135,21 +135,33 @@ class ChainLaws:
     def _marginal(self, queries: Indices, coordinate: int, rule: Rule, threads: int) -> Laws:
         key = queries.tobytes(), coordinate
         if (laws := self._marginals.get(key)) is None:
-            paths = self._paths_to(queries, coordinate, rule, threads)
-            known, own = self._select(queries)
-            kernels = _KERNEL_BYTES * paths.weights.size
-            laws = self._chain.mixed(self._first, known, own, paths, kernels, threads)
-            columns = known.shape[1] + coordinate
-            self._marginals.put(key, laws, kernels + 32 * columns * paths.weights.size)
+            ends = self._ends(queries, coordinate, rule, threads)
+            kernels = _KERNEL_BYTES * ends.paths.weights.size
+            laws = ends.mixed(kernels, threads)
+            self._marginals.put(key, laws, kernels + self._bytes(ends))
         return laws
 
-    def _paths_to(self, queries: Indices, coordinate: int, rule: Rule, threads: int) -> Paths:
+    def _ends(self, queries: Indices, coordinate: int, rule: Rule, threads: int) -> Ends:
+        """The farthest paths are kept, so that reading each coordinate in turn walks them once."""
         key, (known, own) = (queries.tobytes(), coordinate == 1), self._select(queries)
-        paths = self._paths.get(key) or self._chain.start(self._first, known, own, rule, threads)
-        while len(paths.values) < coordinate:
-            paths = self._chain.extended(self._first, known, own, paths, rule, threads)
-        self._paths.put(key, paths, paths.weights.nbytes * (1 + len(paths.values)))
-        return Paths(paths.values[:coordinate], paths.weights)
+
+        def after(paths: Paths) -> Ends:
+            return self._chain.after(self._first, known, own, paths, threads)
+
+        ends = self._paths.get(key) or after(
+            self._chain.start(self._first, known, own, rule, threads)
+        )
+        while len(ends.paths.values) < coordinate:
+            ends = after(ends.extended(rule, threads))
+        self._paths.put(key, ends, self._bytes(ends))
+        if len(ends.paths.values) == coordinate:
+            return ends
+        return after(Paths(ends.paths.values[:coordinate], ends.paths.weights))
+
+    def _bytes(self, ends: Ends) -> int:
+        """Roughly: the paths' values, and their places in the link's space."""
+        numbers = len(ends.paths.values) + 2 * len(ends.link.link.inputs) + 16
+        return numbers * ends.paths.weights.nbytes
 
 
 class _Kept:

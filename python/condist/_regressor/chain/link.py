@@ -122,7 +122,7 @@ def select_columns(layout: Layout, columns: Indices) -> Layout:
         tuple(part[j] for j in columns)
         for part in (layout.schema.periods, layout.schema.levels, layout.schema.kinds)
     )
-    schema = Schema(None, periods, levels, kinds)  # type: ignore[arg-type]
+    schema = Schema(None, periods, levels, kinds)
     return replace(layout, schema=schema, low=layout.low[columns], high=layout.high[columns])
 
 

@@ -26,6 +26,34 @@ class Paths(NamedTuple):
     weights: Floats
 
 
+class Ends(NamedTuple):
+    """The next link's law at the end of each path."""
+
+    paths: Paths
+    link: LinkInUse
+    source: core.LawSource
+
+    def _read(self, quantity: core.Quantity, arguments: Floats, threads: int) -> Floats:
+        laws, weights = self.link.laws(self.source, 0, threads), self.paths.weights
+        return laws.read(np.arange(weights.size), 0, quantity, arguments, threads).reshape(
+            weights.shape
+        )
+
+    def extended(self, rule: Rule, threads: int) -> Paths:
+        """The paths, through this link too."""
+        values, weights = self.paths
+        levels = np.tile(rule.levels[:, len(values)], len(weights))[:, None]
+        return Paths((*values, self._read(Quantity.icdf, levels, threads)), weights)
+
+    def mixed(self, keep: int, threads: int) -> Laws:
+        """Each query's marginal, of which `keep` bytes are kept."""
+        weights = self.paths.weights
+        terms = np.flatnonzero(weights)
+        starts = np.searchsorted(terms, weights.shape[1] * np.arange(len(weights) + 1))
+        mixture = core.mixed_laws([self.source], starts, terms, weights.ravel()[terms])
+        return self.link.laws(mixture, keep, threads)
+
+
 def along(known: Floats, values: Sequence[Floats]) -> Floats:
     """A row per query and path: the query's known columns, then the path's values."""
     rows = np.empty((*values[0].shape, known.shape[1] + len(values)))
@@ -60,7 +88,7 @@ class Integrator:
 
         def marginal(nodes: int) -> Laws:
             paths = self.start(first, known, None, line_rule(nodes), threads)
-            return self.mixed(first, known, None, paths, 0, threads)
+            return self.after(first, known, None, paths, threads).mixed(0, threads)
 
         coarse = marginal(_NODES[0])
         for nodes, more in pairwise(_NODES):
@@ -96,26 +124,12 @@ class Integrator:
         back = np.argsort(order)
         return Paths((y[:, back],), weights[:, back])
 
-    def extended(
-        self, first: int, known: Floats, own: Indices | None, paths: Paths, rule: Rule, threads: int
-    ) -> Paths:
-        """Through one more link."""
-        depth, (count, each) = len(paths.values), paths.weights.shape
-        laws = self.at(first + depth, along(known, paths.values), repeated(own, each), threads)
-        levels = np.tile(rule.levels[:, depth], count)[:, None]
-        y = laws.read(np.arange(count * each), 0, Quantity.icdf, levels, threads)
-        return Paths((*paths.values, y.reshape(count, each)), paths.weights)
-
-    def mixed(
-        self, first: int, known: Floats, own: Indices | None, paths: Paths, keep: int, threads: int
-    ) -> Laws:
-        """The marginal of the link after the paths."""
-        link, (count, each) = self.links[first + len(paths.values)], paths.weights.shape
+    def after(
+        self, first: int, known: Floats, own: Indices | None, paths: Paths, threads: int
+    ) -> Ends:
+        link, each = self.links[first + len(paths.values)], paths.weights.shape[1]
         source = link.source(along(known, paths.values), repeated(own, each), threads)
-        terms = np.flatnonzero(paths.weights)
-        starts = np.searchsorted(terms, each * np.arange(count + 1))
-        mixture = core.mixed_laws([source], starts, terms, paths.weights.ravel()[terms])
-        return link.laws(mixture, keep, threads)
+        return Ends(paths, link, source)
 
 
 def repeated(own: Indices | None, times: int) -> Indices | None:
