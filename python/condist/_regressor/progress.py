@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def silent() -> None:
+    """Reports nothing."""
+
+
 @contextmanager
 def progress(shown: bool, title: str, steps: int) -> Iterator[Callable[[], object]]:
     """Gives the function that reports one step. There may be fewer than `steps`."""
     if not shown:
-        yield lambda: None
+        yield silent
         return
     from tqdm.auto import tqdm
 

@@ -10,7 +10,7 @@ from .._base import checks as check
 from .._base.checks import Seed
 from .._base.config import thread_count
 from .._regressor import seeded
-from .._regressor.progress import progress
+from .._regressor.progress import progress, silent
 from .._regressor.training.context import Context, Recipe
 from .._saving import restore_estimator, store
 from .fit import SynthesizerFit
@@ -49,7 +49,7 @@ class Synthesizer(BaseEstimator):
 
     def fit(self, frame: Any) -> Self:
         """Learn the joint law of the frame's columns. If this fails, an earlier fit stays."""
-        context = Context(Recipe(), seeded(self.random_state), thread_count(self.n_jobs), int)
+        context = Context(Recipe(), seeded(self.random_state), thread_count(self.n_jobs), silent)
         form, rows = read_frame(frame, self.categorical)
         with progress(self.verbose, "Synthesizer.fit", rows.shape[1]) as tick:
             self._fit = train_table(form, rows, context, tick)

@@ -9,6 +9,7 @@ import numpy as np
 from .._base.checks import Flags, Floats, Indices
 from .._base.native import core
 from .._regressor.chain.link import Link, LinkInUse
+from .._regressor.progress import silent
 from .frames import Form
 from .relations import Formula, breaks_orders
 from .tree import Tree
@@ -134,7 +135,7 @@ class SynthesizerFit:
             wanted = np.arange(start, min(start + _BLOCK_ROWS, n))
             for attempt in range(_ATTEMPTS):
                 rows = found[wanted] = self._rows(
-                    len(wanted), rng, threads, int if attempt else tick
+                    len(wanted), rng, threads, silent if attempt else tick
                 )
                 outside = ((rows < low) | (rows > high)).any(axis=1)
                 if not len(wanted := wanted[outside | breaks_orders(rows, self.orders)]):

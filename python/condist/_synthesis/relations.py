@@ -34,16 +34,15 @@ def find_formulas(rows: Floats, numbers: list[int], grids: list[Grid]) -> dict[i
     """No column with a formula is a term of another. A total follows from its parts."""
     screened = rows[:_SCREENED_ROWS]
     free = [j for j in numbers if np.isfinite(rows[:, j]).all() and np.ptp(screened[:, j])]
-    free = [j for j in free if np.abs(rows[:, j]).max() < 1e100]
+    free = [j for j in free if 1e-100 < np.abs(rows[:, j]).max() < 1e100]
     found: dict[int, Formula] = {}
 
     def holds(j: int, formula: Formula, rows: Floats) -> bool:
         slack = 0.501 * grids[j].spacing + 1e-7 * np.ptp(screened[:, j])
-        # Rounding must not be what makes it hold.
-        return (
-            slack < 0.05 * screened[:, j].std() + 1e-300
-            and bool((np.abs(formula(rows) - rows[:, j]) <= slack).all())
-        ) or bool((formula(rows) == rows[:, j]).all())
+        # On a coarse grid, rounding must not be what makes it hold.
+        if slack > 0.05 * screened[:, j].std():
+            slack = 1e-7 * np.ptp(screened[:, j])
+        return bool((np.abs(formula(rows) - rows[:, j]) <= slack).all())
 
     def adopt(j: int, formula: Formula | None) -> None:
         is_term = any(j in other.terms for other in found.values())

@@ -16,7 +16,7 @@ from ..model.shape import Shape
 
 _ROWS, _LEAST_ROWS = 2000, 200
 _ROUNDS = 3
-# A gain must be this many standard errors.
+# A gain must be this many standard errors. The changes were chosen on the ring of bench/draws.py.
 _DOUBT = 1.5
 
 
