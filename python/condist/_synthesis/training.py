@@ -138,7 +138,7 @@ def _special_values(y: Floats) -> Floats:
     values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
     if len(values) == 1:
         return values[:0]
-    common = np.flatnonzero(counts >= max(_SPECIAL_SHARE * len(y), 5))
+    common = np.flatnonzero(counts >= max(_SPECIAL_SHARE * len(y), 5)).tolist()
     around = {k: np.delete(counts[max(k - 3, 0) : k + 4], min(k, 3)) for k in common}
     return values[[k for k in common if counts[k] > _SPECIAL_EXCESS * np.median(around[k])]]
 
