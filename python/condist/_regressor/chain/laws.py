@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
-from ..._distribution.cubature import Rule
 from ..._distribution.laws import Laws
 from .marginals import Ends, Integrator, Paths, along, repeated
 
@@ -56,7 +55,14 @@ class ChainLaws:
         if not coordinate:
             return self._first_laws(threads).read(chosen, 0, quantity, arguments, threads)
         found = np.empty((len(chosen), arguments.shape[1]))
-        for places, laws, which in self._marginal_blocks(chosen, coordinate, threads):
+        period = self._chain.links[self._first + coordinate].fit.axes[0].period
+        for places, queries, which in self._blocks(chosen, coordinate, threads):
+            if quantity in (Quantity.mean, Quantity.variance) and not period:
+                found[places] = self._ends(queries, coordinate, threads).moment(quantity, threads)[
+                    which
+                ]
+                continue
+            laws = self._marginal(queries, coordinate, threads)
             asked = arguments[places] if len(arguments) > 1 else arguments.copy()
             found[places] = laws.read(which, 0, quantity, asked, threads)
         return found
@@ -67,7 +73,8 @@ class ChainLaws:
         if not coordinate:
             return self._first_laws(threads).regions(chosen, 0, level, threads)
         found: dict[int, Floats] = {}
-        for places, laws, which in self._marginal_blocks(chosen, coordinate, threads):
+        for places, queries, which in self._blocks(chosen, coordinate, threads):
+            laws = self._marginal(queries, coordinate, threads)
             found.update(zip(places.tolist(), laws.regions(which, 0, level, threads), strict=True))
         return [found[place] for place in range(len(chosen))]
 
@@ -119,31 +126,31 @@ class ChainLaws:
             )
         return self._leading
 
-    def _marginal_blocks(
+    def _blocks(
         self, chosen: Indices, coordinate: int, threads: int
-    ) -> Iterator[tuple[Indices, Laws, Indices]]:
-        """Places in `chosen`, some laws, and which of those laws each place asks for."""
+    ) -> Iterator[tuple[Indices, Indices, Indices]]:
+        """Places in `chosen`, some distinct queries, and which of those each place asks for."""
         rule = self._chain.rule(self._first, self._first + coordinate, threads)
         distinct, which = np.unique(chosen, return_inverse=True)
         order, step = np.argsort(which, kind="stable"), max(self._rows // len(rule.weights), 1)
         starts = np.arange(0, len(distinct), step)
         blocks = np.split(order, np.searchsorted(which[order], starts[1:]))
         for start, places in zip(starts, blocks, strict=False):
-            laws = self._marginal(distinct[start : start + step], coordinate, rule, threads)
-            yield places, laws, which[places] - start
+            yield places, distinct[start : start + step], which[places] - start
 
-    def _marginal(self, queries: Indices, coordinate: int, rule: Rule, threads: int) -> Laws:
+    def _marginal(self, queries: Indices, coordinate: int, threads: int) -> Laws:
         key = queries.tobytes(), coordinate
         if (laws := self._marginals.get(key)) is None:
-            ends = self._ends(queries, coordinate, rule, threads)
+            ends = self._ends(queries, coordinate, threads)
             kernels = _KERNEL_BYTES * ends.paths.weights.size
             laws = ends.mixed(kernels, threads)
             self._marginals.put(key, laws, kernels + self._bytes(ends))
         return laws
 
-    def _ends(self, queries: Indices, coordinate: int, rule: Rule, threads: int) -> Ends:
+    def _ends(self, queries: Indices, coordinate: int, threads: int) -> Ends:
         """The farthest paths are kept, so that reading each coordinate in turn walks them once."""
         key, (known, own) = (queries.tobytes(), coordinate == 1), self._select(queries)
+        rule = self._chain.rule(self._first, self._first + coordinate, threads)
 
         def after(paths: Paths) -> Ends:
             return self._chain.after(self._first, known, own, paths, threads)

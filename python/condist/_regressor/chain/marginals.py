@@ -45,6 +45,17 @@ class Ends(NamedTuple):
         levels = np.tile(rule.levels[:, len(values)], len(weights))[:, None]
         return Paths((*values, self._read(Quantity.icdf, levels, threads)), weights)
 
+    def moment(self, quantity: core.Quantity, threads: int) -> Floats:
+        """The mean or variance of `mixed` on the line, without sorting all its kernels."""
+        weights, nothing = self.paths.weights, np.zeros((1, 1))
+        means = self._read(Quantity.mean, nothing, threads)
+        # From the first path's, so that a constant stays exact.
+        mean = means[:, :1] + (weights * (means - means[:, :1])).sum(axis=1, keepdims=True)
+        if quantity == Quantity.mean:
+            return mean
+        squares = self._read(Quantity.variance, nothing, threads) + (means - mean) ** 2
+        return (weights * squares).sum(axis=1, keepdims=True)
+
     def mixed(self, keep: int, threads: int) -> Laws:
         """Each query's marginal, of which `keep` bytes are kept."""
         weights = self.paths.weights
