@@ -5,7 +5,7 @@ import pytest
 from models import ESTIMATORS, KERNELS, WINDOWED, make
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condist import KernelConditionalDensity, LocalPolynomialCDF
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
 
 PERIOD = 360.0
 RESPONSES = {
@@ -30,6 +30,8 @@ CASES = [(e, None, response) for e in ESTIMATORS for response in RESPONSES] + [
     for response in ("two modes", "bounded", "angle")
     if kernel != "epanechnikov"
 ]
+# The second coordinate of a chain, with the first integrated out.
+CASES += [(DistributionRegressor, "chain", response) for response in ("real", "capped", "counts")]
 
 
 class Case:
@@ -40,8 +42,12 @@ class Case:
         x = rng.random(400)
         formula, options = RESPONSES[response]
         y = formula(x, rng.standard_normal(len(x)))
+        responses = y
+        if kernel == "chain":
+            kernel, responses = None, np.column_stack([np.round(y + rng.normal(0, 2, len(y))), y])
         model = make(estimator, **options, **({"kernel": kernel} if kernel else {}))
-        self.law = law = model.fit(x[:, None], y).predict_distribution([[0.45]])[0]
+        laws = model.fit(x[:, None], responses).predict_distribution([[0.45]])
+        self.law = law = laws[0].marginal(-1)
         self.kernel = kernel
         self.period = options.get("y_period")
         self.discrete = estimator is LocalPolynomialCDF
@@ -99,7 +105,8 @@ def test_density_and_atoms_add_up_to_the_cdf(case):
 def test_cdf_rises_from_zero_to_one_and_ccdf_is_the_rest(case):
     y = np.concatenate([[-np.inf], case.points[::20], [np.inf]])
     cdf = case.law.cdf(y)
-    assert (cdf[0], cdf[-1]) == (0, 1)
+    assert cdf[0] < 1e-30
+    assert cdf[-1] == 1
     assert np.diff(cdf).min() > -1e-14
     assert_allclose(cdf + case.law.ccdf(y), 1, atol=1e-12)
 

@@ -22,12 +22,16 @@ RECORDS = {
     "axis": "condist._input.response:Axis",
     "units": "condist._input.units:Units",
     "law": "condist._distribution.batch:Request",
+    "given fit": "condist._distribution.given:GivenFit",
     "plan": "condist._holdout.plan:Plan",
     "knots": "condist._additive.curves:Knots",
     "curve": "condist._additive.curves:Curve",
     "windows": "condist._window_estimators.fit:Windows",
     "window fit": "condist._window_estimators.fit:WindowFit",
     "regressor fit": "condist._regressor.fit:RegressorFit",
+    "chain fit": "condist._regressor.chain.fit:ChainFit",
+    "link": "condist._regressor.chain.link:Link",
+    "digest": "condist._regressor.chain.parents:Digest",
     "distance gate": "condist._regressor.model.gates:DistanceGate",
     "site gate": "condist._regressor.model.gates:SiteGate",
     "stored rows": "condist._regressor.model.law:StoredRows",
@@ -43,6 +47,17 @@ RECORDS = {
     "mass": "condist._regressor.model.pooled:Mass",
     "shape": "condist._regressor.model.shape:Shape",
     "fillers": "condist._regressor.model.blanks:Fillers",
+    "synthesizer fit": "condist._synthesis.fit:SynthesizerFit",
+    "step": "condist._synthesis.fit:Step",
+    "smooth step": "condist._synthesis.fit:Smooth",
+    "form": "condist._synthesis.frames:Form",
+    "field": "condist._synthesis.frames:Field",
+    "dtype": "condist._synthesis.dtypes:Dtype",
+    "formula": "condist._synthesis.relations:Formula",
+    "tree": "condist._synthesis.tree:Tree",
+    "tree feature": "condist._synthesis.tree:Feature",
+    "grid": "condist._synthesis.values:Grid",
+    "quantiles": "condist._synthesis.values:Quantiles",
     "calibration": "condist._conformal:Calibration",
 }
 _TAGS = {path: tag for tag, path in RECORDS.items()}
@@ -70,6 +85,14 @@ def restore(state: Any) -> Any:
         return each_record(plain, _rebuild)
     except (KeyError, TypeError) as error:
         raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
+
+
+def restore_estimator(state: Any) -> tuple[Any, dict[str, Any]]:
+    """Its fit, or None, and its parameters."""
+    fit = restore(state)
+    if not isinstance(state.get("parameters"), dict):
+        raise ValueError("the saved model is incomplete: it has no parameters")
+    return fit, state["parameters"]
 
 
 def _flatten(value: Any) -> Any:
