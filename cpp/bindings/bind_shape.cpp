@@ -79,7 +79,7 @@ void bind_shape(py::module_& module) {
            "centre"_a, "log_scale"_a, "block"_a = py::none(), "skew"_a = py::none(),
            "logits"_a = py::none());
   py::class_<ShapeGradient, Gradient>(module, "ShapeGradient")
-      .def_readonly("adjustments", &ShapeGradient::adjustments);
+      .def_readonly("adjustment", &ShapeGradient::adjustment);
 
   py::class_<Donors, std::shared_ptr<Donors>>(module, "Donors")
       .def(py::init([](const PositionArrays& positions, const Array& weight, const Array& leaving,
@@ -98,9 +98,10 @@ void bind_shape(py::module_& module) {
       .def(
           "gradient",
           [](const Donors& donors, const Shape& shape, const PositionArrays& queries,
-             const Array& truth, const Array& directions, const Array& importance, int threads) {
+             const Array& truth, const Optional& directions, const Array& importance, int threads) {
             const Positions at = queries.view();
-            const Matrix y = matrix(truth), along = matrix(directions);
+            const auto y = span(truth);
+            const Matrix along = directions ? matrix(*directions) : Matrix{};
             const auto counts = span(importance);
             return unlocked(
                 [&] { return shape_gradient(donors, shape, at, y, along, counts, threads); });

@@ -445,7 +445,7 @@ class Positions(_Bound):
 
 class ShapeGradient(Gradient):
     @property
-    def adjustments(self) -> list[Adjustment]: ...
+    def adjustment(self) -> Adjustment: ...
 
 class Donors(_Bound):
     def __init__(
@@ -466,7 +466,7 @@ class Donors(_Bound):
         shape: Shape,
         queries: Positions,
         truth: _Floats,
-        directions: _Floats,
+        directions: _Floats | None,
         importance: _Floats,
         threads: int,
     ) -> ShapeGradient: ...

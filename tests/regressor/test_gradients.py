@@ -103,8 +103,8 @@ LINE, BOUNDED, CIRCLE = identity(-99, 99), identity(0, 2 * np.pi), identity(0, 2
 @pytest.mark.parametrize("derived", [0, 2])
 @pytest.mark.parametrize(
     "axes",
-    [[LINE], [BOUNDED], [CIRCLE], [LINE, CIRCLE, BOUNDED]],
-    ids=["line", "bounded", "angle", "vector"],
+    [[LINE], [BOUNDED], [CIRCLE]],
+    ids=["line", "bounded", "angle"],
 )
 def test_shape_gradient(axes, derived, atoms):
     rng, q = np.random.default_rng(0), len(axes)
@@ -123,7 +123,7 @@ def test_shape_gradient(axes, derived, atoms):
     donors = core.Donors(
         rows, weight, np.ones(ROWS), 0, y[lent], y[lent], is_atom[lent], axes, scales, 1
     )
-    directions = rng.normal(size=(QUERIES, q + axes.count(CIRCLE)))
+    directions = rng.normal(size=(QUERIES, 2))
     importance = rng.uniform(0.5, 2, QUERIES)
 
     def gradient(scales=scales, decay=1.5, spike=0.01, adjustments=adjustments):
@@ -132,7 +132,7 @@ def test_shape_gradient(axes, derived, atoms):
         return donors.gradient(shape, queries, y[asked], directions, importance, 1)
 
     by = gradient()
-    moves = [(a.shift, a.stretch, a.scaling) for a in by.adjustments]
+    moves = [(by.adjustment.shift, by.adjustment.stretch, by.adjustment.scaling)]
     assert np.abs(moves).min() > 0
     assert_slopes(by_matrix(by.form, scales), lambda v: gradient(scales=v).loss, scales)
     assert_slopes(by.decay, lambda v: gradient(decay=v).loss, 1.5)

@@ -5,13 +5,14 @@
 namespace condist {
 
 struct ShapeGradient : Gradient {
-  std::vector<Adjustment> adjustments;
+  Adjustment adjustment;
 };
 
-/// The sum over queries of importance * CRPS on the transformed scale, with its derivatives. The
-/// score is of the projection on the query's direction, in which an angle counts as its cosine and
-/// sine: on average, the energy score.
+/// For one response: the sum over queries of importance * CRPS on the transformed scale, with its
+/// derivatives. An angle's cosine and sine are projected on the query's row of `directions`, which
+/// on average gives the energy score.
 ShapeGradient shape_gradient(const Donors& donors, const Shape& shape, const Positions& queries,
-                             Matrix truth, Matrix directions, Span<double> importance, int threads);
+                             Span<double> truth, Matrix directions, Span<double> importance,
+                             int threads);
 
 }  // namespace condist

@@ -174,7 +174,7 @@ ScalarLaw::Sums ScalarLaw::smooth_below(double y) const {
 
 double ScalarLaw::below(double y) const {
   const double atoms = atom_sums_[count_through(atom_values_, y)];
-  if (discrete()) return std::min(atoms, 1.0);
+  if (discrete() || y == -kInfinity) return std::min(atoms, 1.0);
   if (y >= (axis_.period > 0 ? axis_.period : axis_.high + 0.5 * axis_.whole)) return 1;
   return std::min(atoms + smooth_below(y).mass, 1.0);
 }

@@ -16,31 +16,25 @@ constexpr Index kAdjusted = 3;
 class Scorer {
  public:
   void add(const Donors& donors, const Shape& shape, const Positions& queries, Index query,
-           const double* truth, const double* direction, double importance, Gradient& gradient) {
+           double truth, const double* direction, double importance, Gradient& gradient) {
     moved_.find(donors, shape, queries, query);
     Neighbourhood& window = moved_.window;
-    const Index size = window.size(), q = donors.responses();
+    const Index size = window.size();
 
-    // Each row's projection less the truth's, and its slope in each coordinate.
-    work_.resize(kSlopes + q, size);
-    double* const miss = work_[kMiss];
-    std::fill_n(miss, size, 0.0);
-    for (Index j = 0; j < q; ++j) {
-      const double* const z = moved_.column(j, MovedDonors::kMoved);
-      double* const slope = work_[kSlopes + j];
-      if (donors.transform(j).axis.period > 0) {
-        const double length = std::hypot(direction[0], direction[1]);
-        const double phase = std::atan2(direction[1], direction[0]);
-        const double target = length * std::cos(truth[j] - phase);
-        for (Index i = 0; i < size; ++i) {
-          miss[i] += length * std::cos(z[i] - phase) - target;
-          slope[i] = -length * std::sin(z[i] - phase);
-        }
-        direction += 2;
-      } else {
-        for (Index i = 0; i < size; ++i) miss[i] += (slope[i] = *direction) * (z[i] - truth[j]);
-        ++direction;
+    // Each row's projection less the truth's, and its slope.
+    work_.resize(kWork, size);
+    double *const miss = work_[kMiss], *const slope = work_[kSlope];
+    const double* const z = moved_.column(0, MovedDonors::kMoved);
+    if (direction) {
+      const double length = std::hypot(direction[0], direction[1]);
+      const double phase = std::atan2(direction[1], direction[0]);
+      const double target = length * std::cos(truth - phase);
+      for (Index i = 0; i < size; ++i) {
+        miss[i] = length * std::cos(z[i] - phase) - target;
+        slope[i] = -length * std::sin(z[i] - phase);
       }
+    } else {
+      for (Index i = 0; i < size; ++i) miss[i] = z[i] - truth, slope[i] = 1;
     }
 
     const double* const weight = window.weight();
@@ -60,14 +54,11 @@ class Scorer {
     }
     gradient.loss += importance * (to_truth - between / 2);
 
-    for (Index j = 0; j < q; ++j) {
-      double* const by_z = work_[kSlopes + j];
-      for (Index i = 0; i < size; ++i) by_z[i] *= work_[kByValue][i];
-      double* by_adjustment = &gradient.other[kAdjusted * j];
-      for (const auto by :
-           {MovedDonors::kByShift, MovedDonors::kByStretch, MovedDonors::kByScaling}) {
-        *by_adjustment++ += dot(by_z, moved_.column(j, by), size);
-      }
+    for (Index i = 0; i < size; ++i) slope[i] *= work_[kByValue][i];
+    double* by_adjustment = gradient.other.data();
+    for (const auto by :
+         {MovedDonors::kByShift, MovedDonors::kByStretch, MovedDonors::kByScaling}) {
+      *by_adjustment++ += dot(slope, moved_.column(0, by), size);
     }
     double* const by_weight = work_[kByWeight];
     for (Index i = 0; i < size; ++i) {
@@ -77,7 +68,7 @@ class Scorer {
   }
 
  private:
-  enum Work { kMiss, kByWeight, kByValue, kSlopes };
+  enum Work { kMiss, kByWeight, kByValue, kSlope, kWork };
   MovedDonors moved_;
   Columns work_;
   Sorter sorter_;
@@ -86,27 +77,22 @@ class Scorer {
 }  // namespace
 
 ShapeGradient shape_gradient(const Donors& donors, const Shape& shape, const Positions& queries,
-                             Matrix truth, Matrix directions, Span<double> importance,
+                             Span<double> truth, Matrix directions, Span<double> importance,
                              int threads) {
   donors.check(shape, queries);
-  const Index q = donors.responses(), m = queries.points.rows;
-  Index embedded = q;
-  for (Index j = 0; j < q; ++j) embedded += donors.transform(j).axis.period > 0;
-  require(truth.rows == m && truth.cols == q && directions.rows == m &&
-              directions.cols == embedded && importance.size() == m,
-          "each query needs its truth, direction and importance");
+  const Index m = queries.points.rows;
+  const bool is_angle = donors.transform(0).axis.period > 0;
+  require(donors.responses() == 1 && truth.size() == m && importance.size() == m &&
+              (!is_angle || (directions.rows == m && directions.cols == 2)),
+          "each query needs one truth, an importance and, for an angle, a direction");
   PerWorker<Scorer> scorers(threads);
   const auto add = [&](Index i, int worker, Gradient& gradient) {
-    scorers[worker].add(donors, shape, queries, i, truth[i], directions[i], importance[i],
-                        gradient);
+    scorers[worker].add(donors, shape, queries, i, truth[i], is_angle ? directions[i] : nullptr,
+                        importance[i], gradient);
   };
-  const Index d = donors.index().dimensions();
-  ShapeGradient found{sum_gradients(m, shape.metric, d, kAdjusted * q, threads, add), {}};
-  for (Index j = 0; j < q; ++j) {
-    const double* const by = &found.other[kAdjusted * j];
-    found.adjustments.push_back({by[0], by[1], by[2]});
-  }
-  return found;
+  const Gradient total =
+      sum_gradients(m, shape.metric, donors.index().dimensions(), kAdjusted, threads, add);
+  return {total, {total.other[0], total.other[1], total.other[2]}};
 }
 
 }  // namespace condist

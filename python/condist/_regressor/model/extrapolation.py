@@ -1,6 +1,5 @@
 """How a law changes away from the data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ _MOST_RANGES = 1e6
 
 
 class Departure(NamedTuple):
-    """Per query and transformed response. See `Circumstances` in the core."""
+    """Per query, on the transformed scale. See `Circumstances` in the core."""
 
     offset: Floats | None = None
     extra_spread: Floats | None = None
@@ -29,10 +28,10 @@ class Extrapolation:
     Attributes:
         low: Per column, the least value seen, or minus infinity for a column with no range.
         high: The greatest.
-        slope: Of shape (2, columns, responses): the change in the transformed response per range
+        slope: Of shape (2, columns): the change in the transformed response per range
             travelled below `low`, then above `high`.
         doubt: The standard error of `slope`.
-        signal: Per response, the deviation of its centres: the most that a hole can add.
+        signal: The deviation of the centres: the most that a hole can add.
         far_share: The share of `signal` that a hole adds at the distance where a query is far.
     """
 
@@ -40,7 +39,7 @@ class Extrapolation:
     high: Floats
     slope: Floats
     doubt: Floats
-    signal: Floats
+    signal: float
     far_share: float
 
     def inside(self, x: Floats) -> Floats:
@@ -61,18 +60,17 @@ class Extrapolation:
         inside: Floats,
         distance: Floats,
         centre: Floats,
-        transforms: Sequence[Transform],
+        transform: Transform,
     ) -> Departure:
         """`distance` and `centre` are those of the points `inside`."""
         if inside is x and not np.count_nonzero(distance > 1 / FAR):
             return Departure()
         hole = np.clip(self.far_share * (np.sqrt(distance) - FAR**-0.5), 0, 1)
-        variance = (hole[:, None] * self.signal) ** 2
+        variance = (hole * self.signal) ** 2
         if inside is x:
             return Departure(None, np.sqrt(variance))
         ranges = self.ranges_beyond(x)
         sides = np.maximum([-ranges, ranges], 0)
-        variance += np.einsum("sic,scq->iq", sides**2, self.doubt**2)
-        least, most = np.array([transform.limits for transform in transforms]).T
-        moved = (centre + np.einsum("sic,scq->iq", sides, self.slope)).clip(least, most)
+        variance += np.einsum("sic,sc->i", sides**2, self.doubt**2)
+        moved = (centre + np.einsum("sic,sc->i", sides, self.slope)).clip(*transform.limits)
         return Departure(moved - centre, np.sqrt(variance))

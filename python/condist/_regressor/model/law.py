@@ -114,7 +114,7 @@ class SearchableLaw:
         departure = Departure()
         if p.extrapolation:
             departure = p.extrapolation.departure(
-                x, inside, distance, positions.centre, p.transforms
+                x, inside, distance, positions.centre[:, 0], p.transforms[0]
             )
         variance = variance + np.exp(features.log_variance[:, 0])
         return Located(starts, positions, variance, distance, departure)

@@ -16,7 +16,7 @@ from . import local, shape
 from .clusters import Clusters, find_clusters
 from .context import Context
 from .gate import fit_gate
-from .law import train_law
+from .outer import train_law
 from .sample import shuffled
 
 #: The most steps that a fit reports.
@@ -27,8 +27,9 @@ _NO_GAIN = (
 
 
 def train(table: Table, plan: Plan, context: Context) -> RegressorFit:
-    axis, *others = table.axes
-    units = None if others or axis.period else find_units(table.y[:, 0], table.weight)
+    """For a table with one response."""
+    (axis,) = table.axes
+    units = None if axis.period else find_units(table.y[:, 0], table.weight)
     if units:
         table = replace(table, y=units.inner(table.y), axes=(units.inner_axis(axis),))
     return replace(_train_laws(table, plan, context), units=units)

@@ -8,9 +8,9 @@ import numpy as np
 from ..._base.checks import Floats
 from ..._base.native import core
 from ..model.shape import Donors
-from .calibration import HeldOutLaws, only_rest
 from .context import Context
 from .folds import Fold, Law
+from .held_out import HeldOutLaws, only_rest
 
 # In normal scores at the median, whose level it moves by four points.
 _MOST_SHIFT = 0.1
@@ -23,7 +23,7 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     if (pooled := law.shape.pooled) is None or not context.recipe.calibration:
         return law
     # Rounding to whole numbers leaves a mean as it is, and makes it slow to find.
-    axis = law.transforms[0].axis
+    axis = law.transform.axis
     half = 0.5 * axis.whole
     unrounded = replace(
         axis,
@@ -33,7 +33,7 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
         inner_high=axis.inner_high + half,
         whole=False,
     )
-    held_out = HeldOutLaws(law, [only_rest(fold) for fold in folds], context, [unrounded])
+    held_out = HeldOutLaws(law, [only_rest(fold) for fold in folds], context, unrounded)
     rest = only_rest(Fold(folds[0].donors, everyone.select(slice(_ROWS)))).queries
     if not len(rest.y) or not held_out.folds:
         return law

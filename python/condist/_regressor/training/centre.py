@@ -8,8 +8,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..._base.checks import Floats, Indices
+from ..._input.response import gap
 from ..model.centres import Blend, Centre, Estimate, LocalCentre, TrendCentre
 from ..model.extrapolation import FAR
+from ..model.transform import response_centres
 from . import local
 from .additive import CrossFit
 from .context import Context
@@ -66,10 +68,16 @@ def fit_centre(sample: Sample, trend: Trend, space: Space, context: Context) -> 
             space.known, space.held_out, np.arange(len(asked), n), context.threads
         )
         held_out = np.vstack([held_out, rest.values])
-    errors = scale_targets(sample, trend.transforms, held_out, trend.scale.fitted, context)
+    errors = scale_targets(sample, trend.transform, held_out, trend.scale.fitted, context)
     scale = trend.fitter.tune(errors, trend.scale.variances, updates=2, doubt=SCALE_DOUBT)
     far_share = max(share for _, share in reaches)
     return Centring(blend, held_out, scale, far_share, float((shares * optimisms[kept]).sum()))
+
+
+def centre_errors(sample: Sample, trend: Trend, centre: Centring) -> Floats:
+    """How far each held-out centre is from its response, in the response's units."""
+    found = trend.transform.backward(response_centres(centre.held_out, [trend.transform]))
+    return np.abs(gap(found, sample.rows.y[sample.training], trend.transform.axis.period))[:, 0]
 
 
 def _earned(

@@ -1,10 +1,11 @@
 """Finds which trends the outermost rows bear out, and how much a hole in the data hides."""
 
+import math
+
 import numpy as np
 
 from ..._base.checks import Floats
 from ..model.extrapolation import Extrapolation
-from ..model.transform import response_centres
 from .centre import Centring
 from .sample import Sample
 from .trend import Trend
@@ -19,38 +20,33 @@ _LEAST_DOUBT = 0.05
 def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapolation:
     x, first = sample.rows.x, slice(min(sample.size, _ROWS))
     low, high = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
-    slope, doubt = np.zeros((2, 2, x.shape[1], len(trend.transforms)))
-    # An angle has two targets and no trend to continue.
-    widths = np.array([2 if transform.period else 1 for transform in trend.transforms])
-    lines, outputs = widths == 1, (np.cumsum(widths) - 1)[widths == 1]
-    errors = (trend.targets - trend.fit.fitted)[first, outputs]
+    slope, doubt = np.zeros((2, 2, x.shape[1]))
+    errors = (trend.targets - trend.fit.fitted)[first, 0]
     weight, block = sample.weight[first], sample.plan.block[first]
+    on_line = not trend.transform.period
     for profile, effect in zip(trend.additive.profiles, trend.fit.effects, strict=True):
         j = profile.knots.column
         if profile.kind != "number" or len(profile.knots.at) == 1:
             continue
         low[j], high[j] = np.nanmin(x[:, j]), np.nanmax(x[:, j])
         present = np.flatnonzero(~np.isnan(column := x[first, j]) & (weight > 0))
-        if not len(present) or not lines.any():
+        if not (len(present) and on_line):
             continue
-        own = [np.interp(column[present], profile.knots.at, effect[:-1, c]) for c in outputs]
-        partial, place = (
-            np.transpose(own) + errors[present],
-            (column[present] - low[j]) / (high[j] - low[j]),
-        )
+        own = np.interp(column[present], profile.knots.at, effect[:-1, 0])
+        place = (column[present] - low[j]) / (high[j] - low[j])
         # Among many columns, one that shows no effect most likely has none beyond its range.
-        prior = (3 * np.ptp(own, axis=1)) ** 2 + 1 / len(trend.additive.profiles) ** 2
+        prior = (3 * np.ptp(own)) ** 2 + 1 / len(trend.additive.profiles) ** 2
         for side, outwards in enumerate((-place, place)):
-            slope[side, j, lines], doubt[side, j, lines] = _onward_slope(
-                outwards, partial, weight[present], block[present], prior
+            slope[side, j], doubt[side, j] = _onward_slope(
+                outwards, own + errors[present], weight[present], block[present], prior
             )
-    signal = response_centres(centre.held_out[first], trend.transforms).std(axis=0) * lines
+    signal = float(centre.held_out[first, 0].std()) * on_line
     return Extrapolation(low, high, slope, doubt, signal, centre.far_share)
 
 
 def _onward_slope(
-    x: Floats, y: Floats, weight: Floats, block: np.ndarray, prior: Floats
-) -> tuple[Floats, Floats]:
+    x: Floats, y: Floats, weight: Floats, block: np.ndarray, prior: float
+) -> tuple[float, float]:
     """The slope with which y continues as x grows, and its standard error.
 
     `prior` is the variance of slopes before these rows are seen.
@@ -60,30 +56,32 @@ def _onward_slope(
     # Where values are few or heaped, each band still spans two of them.
     edge = min(edge, values[max(len(values) - 2, 0)])
     middle = min(middle, values[max(np.searchsorted(values, edge) - 1, 0)])
-    (inner, inner_error), (outer, outer_error) = (
+    (inner, inner_noise), (outer, outer_noise) = (
         _slope(x[band], y[band], weight[band], block[band])
         for band in ((x >= middle) & (x <= edge), x >= edge)
     )
-    error = np.minimum(inner_error, outer_error)
-    # Bands that agree to within their noise share the better one's slope; others, the gentler.
-    excess = np.maximum((inner - outer) ** 2 - inner_error**2 - outer_error**2, 0)
-    pooled = (inner * outer_error**2 + outer * inner_error**2) / (inner_error**2 + outer_error**2)
-    gentler = np.where(inner * outer > 0, np.sign(outer) * np.minimum(abs(inner), abs(outer)), 0.0)
-    found = np.where(excess > 0, gentler, pooled) * (middle < edge)
-    found *= np.maximum(1 - 4 * error**2 / (found**2 + 1e-300), 0)
+    # Bands that agree to within their noise are averaged. Of others, the gentler counts.
+    noise, bend = (
+        min(inner_noise, outer_noise),
+        max((inner - outer) ** 2 - inner_noise - outer_noise, 0),
+    )
+    found = (inner * outer_noise + outer * inner_noise) / (inner_noise + outer_noise)
+    if bend:
+        found = min(inner, outer, key=abs) if inner * outer > 0 else 0.0
+    found *= max(1 - 4 * noise / (found**2 + 1e-300), 0) * (middle < edge)
     # A bend in a narrow inner band says little about a long tail.
     relevance = min((edge - middle) / (values[-1] - edge + 1e-300), 1.0)
-    missed = np.maximum((found - outer) ** 2 - outer_error**2, 0)
-    variance = outer_error**2 + relevance**2 * excess + missed + (_LEAST_DOUBT * found) ** 2
-    return found * prior / (prior + error**2), np.sqrt(variance * prior / (prior + outer_error**2))
+    missed = max((found - outer) ** 2 - outer_noise, 0)
+    variance = outer_noise + relevance**2 * bend + missed + (_LEAST_DOUBT * found) ** 2
+    return found * prior / (prior + noise), math.sqrt(variance * prior / (prior + outer_noise))
 
 
-def _slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tuple[Floats, Floats]:
-    """By least squares, with a standard error that allows for errors shared within blocks."""
-    x, y = (part - np.average(part, axis=0, weights=weight) for part in (x, y))
+def _slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tuple[float, float]:
+    """By least squares, with a variance that allows for errors shared within blocks."""
+    x, y = (part - np.average(part, weights=weight) for part in (x, y))
     # The ridge is a prior deviation of ten, in the transformed response's spread per range.
-    spread = (weight * x**2).sum() + 0.01 * np.average(y**2, axis=0, weights=weight) + 1e-12
-    slope = ((weight * x)[:, None] * y).sum(axis=0) / spread
-    scores = (weight * x)[:, None] * (y - x[:, None] * slope)
-    shared = np.array([(np.bincount(block, score) ** 2).sum() for score in scores.T])
-    return slope, np.sqrt(np.maximum(shared, (scores**2).sum(axis=0))) / spread + 1e-9
+    spread = (weight * x**2).sum() + 0.01 * np.average(y**2, weights=weight) + 1e-12
+    slope = (weight * x * y).sum() / spread
+    scores = weight * x * (y - x * slope)
+    scatter = max((np.bincount(block, scores) ** 2).sum(), (scores**2).sum())
+    return float(slope), float(scatter / spread**2 + 1e-18)

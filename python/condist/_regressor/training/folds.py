@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.checks import Floats, Indices
+from ..._base.native import core
 from ..model.shape import Donors, Shape, Traits
 from ..model.transform import Transform
 from .additive import CrossFit
@@ -19,18 +20,21 @@ from .trend import Space, Trend, scale_targets
 
 @dataclass(frozen=True)
 class Law:
-    """The shape as trained so far, and the transforms that it works through.
+    """The shape as trained so far, and the transform that it works through.
 
     Attributes:
-        least_shift: Per response, a limit on the shape's shift.
+        least_shift: A limit on the shape's shift.
         correlation: As in `Plan`.
     """
 
     shape: Shape
-    transforms: tuple[Transform, ...]
-    least_shift: tuple[float, ...]
+    transform: Transform
+    least_shift: float
     trainable: bool
     correlation: float = 0.0
+
+    def native_donors(self, donors: Donors, threads: int) -> core.Donors:
+        return donors.native(self.shape, [self.transform], threads)
 
     def with_pooled(self, **changes: Any) -> "Law":
         pooled = self.shape.pooled and replace(self.shape.pooled, **changes)
@@ -62,7 +66,9 @@ class Stages:
     ) -> Donors:
         traits = Traits(log_scale, self.pooling.skew.fitted, logits)
         points, weight, y = self.space.known.points, sample.rows.weight, sample.rows.y
-        return Donors.of(law.shape, law.transforms, points, sample.plan, weight, y, centres, traits)
+        return Donors.of(
+            law.shape, [law.transform], points, sample.plan, weight, y, centres, traits
+        )
 
     def held_out_rows(self, sample: Sample, law: Law) -> Donors:
         centre = self.centre
@@ -92,7 +98,7 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         without = CrossFit(refit, (refit,), trend.cross_fit.version, refit.fitted)
         held_out = without.for_centres(known, replace(plan, leaving=leaving))
         centres = centre.blend.held_out(known, held_out, np.arange(n), context.threads).values
-        errors = scale_targets(centred, trend.transforms, centres, trend.scale.fitted, context)
+        errors = scale_targets(centred, trend.transform, centres, trend.scale.fitted, context)
         left = additive.without(trend.fitter.rows, centred.weight * (gone[:n] > 0))
         scale = additive.fit(errors, left, centre.scale.fit.variances, leverage=False)
         logits = np.where(gone[:n, None] > 0, stages.odds.held_out, stages.odds.fitted)

@@ -25,19 +25,19 @@ def fit_gate(
     """Scores both laws on rows held out alone and with their blocks, and mixes them by distance."""
     asked, threads = np.arange(min(sample.size, _QUERIES)), context.threads
     x = sample.rows.x[asked]
-    y, weight, transforms = sample.rows.y[asked], sample.weight[asked], near.trend.transforms
+    y, weight, transform = sample.rows.y[asked], sample.weight[asked], near.trend.transform
 
     def values(trained: Trained, plan: Plan, held_out: HeldOut) -> tuple[Floats, Floats]:
         law = SearchableLaw(trained.law, sample.rows, plan, threads)
         located = law.locate_held_out(asked, threads, held_out)
         laws = law.laws(law.source(located), 2**26)
-        return typical_values(laws, len(y), y.shape[1], threads), located.distance
+        return typical_values(laws, len(y), threads), located.distance
 
     scores, distances = [], []
     for plan in (sample.plan, blocks):
         own, distance = values(near, plan, near.held_out_under(sample, plan))
         other = values(far, plan, far.held_out_under(sample, plan))[0]
-        scores.append(MixtureScore.of(own, other, y, transforms))
+        scores.append(MixtureScore.of(own, other, y, transform))
         distances.append(distance)
 
     # Donors' centres have seen these rows, which slights the near law. Among the rows it is right,

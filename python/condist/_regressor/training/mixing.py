@@ -1,6 +1,5 @@
 """The CRPS of a mixture of two laws, which is a quadratic form in their shares."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,20 +21,15 @@ class MixtureScore(NamedTuple):
     crossed: Floats
 
     @staticmethod
-    def of(
-        first: Floats, second: Floats, y: Floats, transforms: Sequence[Transform]
-    ) -> "MixtureScore":
-        """From each law's values, of shape (VALUES, queries, responses)."""
+    def of(first: Floats, second: Floats, y: Floats, transform: Transform) -> "MixtureScore":
+        """Each law has a row of values per query, and `y` a column."""
 
         def apart(a: Floats, b: Floats) -> Floats:
-            total = np.zeros(len(y))
-            for j, t in enumerate(transforms):
-                gaps = np.abs(gap(a[:, None, :, j], b[..., j], t.axis.period)) / (t.spread or 1.0)
-                # One wild value must not decide.
-                total += np.minimum(gaps, 10).mean(axis=(0, 1))
-            return total
+            gaps = np.abs(gap(a[:, None], b[..., None], transform.axis.period))
+            # One wild value must not decide.
+            return np.minimum(gaps / (transform.spread or 1.0), 10).mean(axis=(1, 2))
 
-        to_first, to_second = apart(first, y[None]), apart(second, y[None])
+        to_first, to_second = apart(first, y), apart(second, y)
         return MixtureScore(
             to_first - apart(first, first) / 2,
             to_second - apart(second, second) / 2,
@@ -48,11 +42,10 @@ class MixtureScore(NamedTuple):
         return rest**2 * self.first + share**2 * self.second + share * rest * self.crossed
 
 
-def typical_values(laws: core.Laws, count: int, responses: int, threads: int) -> Floats:
-    """Evenly spaced quantiles of each response, as `MixtureScore.of` takes them."""
-    chosen, levels = np.arange(count), (np.arange(VALUES)[None] + 0.5) / VALUES
-    found = [laws.read(chosen, j, core.Quantity.icdf, levels, threads).T for j in range(responses)]
-    return np.stack(found, axis=-1)
+def typical_values(laws: core.Laws, count: int, threads: int) -> Floats:
+    """Evenly spaced quantiles of the first `count` laws."""
+    levels = (np.arange(VALUES)[None] + 0.5) / VALUES
+    return laws.read(np.arange(count), 0, core.Quantity.icdf, levels, threads)
 
 
 def stands_out(gain: float, noise: float) -> float:

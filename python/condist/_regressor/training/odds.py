@@ -30,7 +30,7 @@ class Odds:
 
 
 def fit_odds(sample: Sample, additive: Additive) -> Odds:
-    masses = sample.responses[0].masses
+    masses = sample.response.masses
     number = mass_numbers(masses, sample.rows.y[sample.training, 0])
     fits, held_out = [], np.empty((sample.size, len(masses)))
     for k in range(len(masses)):

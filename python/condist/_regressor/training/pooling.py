@@ -30,7 +30,7 @@ class Pooling:
 
 
 def fit_pooling(sample: Sample, trend: Trend, space: Space, centre: Centring) -> Pooling:
-    response, transform = sample.responses[0], trend.transforms[0]
+    response, transform = sample.response, trend.transform
     level = trend.additive.constant(np.zeros(1))
     if not (response.is_pooled and response.rest_axis and transform.spread and sample.can_hold_out):
         return Pooling(None, level)
@@ -38,7 +38,7 @@ def fit_pooling(sample: Sample, trend: Trend, space: Space, centre: Centring) ->
     rest = mass_numbers(response.masses, y) == 0
     if not rest.any():
         return Pooling(None, level)
-    centres = response_centres(centre.held_out, trend.transforms)[rest, 0] * follows
+    centres = response_centres(centre.held_out, [transform])[rest, 0] * follows
     # A noisy stretch that lies within one fold would be measured by the quiet rows' scale.
     scales = centre.scale.fit.fitted if sample.plan.has_blocks else centre.scale.held_out
     log_scale = scales[rest, 0] * follows

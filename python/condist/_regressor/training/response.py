@@ -24,7 +24,7 @@ _MOST_VALUES = 24
 
 @dataclass(frozen=True)
 class Response:
-    """One response. Only a single one on the line `is_pooled`, and has the fields after that.
+    """Only a response on the line `is_pooled`, and has the fields after that.
 
     Attributes:
         follows_centre: Whether the responses in no mass are enough for a centre and scale.
@@ -44,12 +44,12 @@ class Response:
         return centred_rows(self.masses, self.follows_centre, y)
 
 
-def describe(y: Floats, weight: Floats, axis: Axis, plan: Plan, *, alone: bool) -> Response:
+def describe(y: Floats, weight: Floats, axis: Axis, plan: Plan) -> Response:
     atoms = _clear_atoms(y, weight, find_ties(y, weight).atoms)
     if axis.period or not np.ptp(y):
         return Response(axis, atoms)
     axis = _inferred_axis(y, weight, axis, atoms)
-    if not alone or len(y) < 5:
+    if len(y) < 5:
         return Response(axis, atoms)
 
     wild = _wild_masses(y, weight)

@@ -35,11 +35,11 @@ class Sample:
     rows: StoredRows
     plan: Plan
     reserved: Flags
-    responses: tuple[Response, ...]
+    response: Response
 
     def centred(self) -> "Sample":
         """With weight only on the rows that the centre rests on."""
-        weight = self.rows.weight * self.responses[0].centred(self.rows.y[:, 0])
+        weight = self.rows.weight * self.response.centred(self.rows.y[:, 0])
         return replace(self, rows=replace(self.rows, weight=weight))
 
     @property
@@ -94,6 +94,5 @@ def shuffled(table: Table, plan: Plan, context: Context) -> Sample:
     weight = (weight * (weight.sum() / (weight**2 * plan.leaving).sum())).clip(1e-12, 1e12)
     rows = StoredRows(table.x[order], table.y[order], weight[order], order.astype(np.int32))
     none = np.zeros(min(len(order), _TRAINING_ROWS), bool)
-    columns = zip(table.y.T, table.axes, strict=True)
-    responses = [describe(y, table.weight, a, plan, alone=len(table.axes) == 1) for y, a in columns]
-    return Sample(table, rows, plan, none, tuple(responses)).under(plan.select(order))
+    response = describe(table.y[:, 0], table.weight, table.axes[0], plan)
+    return Sample(table, rows, plan, none, response).under(plan.select(order))

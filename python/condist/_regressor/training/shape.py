@@ -11,8 +11,7 @@ from ..._base.checks import Floats
 from ..._base.native import core
 from ..model.centres import LocalCentre
 from ..model.shape import Shape
-from ..model.transform import response_centres
-from .centre import Centring
+from .centre import Centring, centre_errors
 from .context import Context
 from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .folds import Fold, Law, Stages
@@ -26,24 +25,23 @@ _WINDOWS = 200
 def first_law(sample: Sample, stages: Stages, context: Context) -> Law:
     """An untrained shape, whose metric starts from the local centres'."""
     trend, space, centre = stages.trend, stages.space, stages.centre
-    q, count = len(trend.transforms), space.coordinates.count
+    transform, count = trend.transform, space.coordinates.count
     scales = np.full(count, 1e-3)
     for part, share in zip(centre.blend.centres, centre.blend.shares, strict=True):
         if isinstance(part, LocalCentre):
             unit = part.scales / np.linalg.norm(part.scales)
             scales[part.coordinates % count] += (share + 1e-6) * unit
-    derived = np.append(np.full(trend.targets.shape[1], 0.7), np.ones(q))
-    derived = np.append(derived, [0.7] * bool(stages.odds.fits))
-    trainable = sample.can_hold_out and any(t.spread for t in trend.transforms)
+    derived = [0.7] * trend.targets.shape[1] + [1.0] + [0.7] * bool(stages.odds.fits)
+    trainable = sample.can_hold_out and transform.spread > 0
     shape = Shape(
         coordinates=np.arange(count) + count * context.recipe.column_warp,
         neighbours=int(np.clip(5 * sample.size**0.55 * (1 + sample.plan.has_blocks), 160, 500)),
         scales=np.append(2 * scales / np.linalg.norm(scales), derived),
         decay=2.0,
         spike=0.02,
-        shift=np.full(q, 0.8 * trainable),
-        stretch=np.zeros(q),
-        scaling=np.full(q, 0.5 * trainable),
+        shift=np.full(1, 0.8 * trainable),
+        stretch=np.zeros(1),
+        scaling=np.full(1, 0.5 * trainable),
         smoothness=6.0,
         tail_rows=1.5,
         twin_rows=np.inf,
@@ -51,16 +49,11 @@ def first_law(sample: Sample, stages: Stages, context: Context) -> Law:
     )
 
     # Where the centre is far finer than the response's grid, its errors are the whole law.
-    transforms, least_shift = [], []
-    centres, y = response_centres(centre.held_out, trend.transforms), sample.rows.y[sample.training]
-    for t, found, given in zip(trend.transforms, centres.T, y.T, strict=True):
-        error = np.average(
-            np.abs(t.backward(found) - given), weights=stages.space.known.weight[sample.training]
-        )
-        fine = trainable and not t.axis.whole and error < t.least_width / 4
-        transforms.append(replace(t, least_width=1e-7 * t.spread) if fine else t)
-        least_shift.append(float(fine))
-    return Law(shape, tuple(transforms), tuple(least_shift), trainable)
+    errors = centre_errors(sample, trend, centre)
+    error = np.average(errors, weights=space.known.weight[sample.training])
+    if trainable and not transform.axis.whole and error < transform.least_width / 4:
+        return Law(shape, replace(transform, least_width=1e-7 * transform.spread), 1.0, True)
+    return Law(shape, transform, 0.0, trainable)
 
 
 def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context: Context) -> Law:
@@ -68,7 +61,7 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     start, group, rng = law.shape, space.coordinates.group, context.rng
     derived = len(start.scales) - len(start.coordinates)
     group = compact(np.append(group[start.coordinates], group.max() + 1 + np.arange(derived)))
-    count, q = group.max() + 1, len(law.transforms)
+    count = group.max() + 1
     donors: dict[int, core.Donors] = {}
     lenders = len(folds[0].donors.weight)
     refresh = int(np.clip(lenders // (700 * len(folds)), 1, 8))
@@ -78,14 +71,12 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
 
     def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: ArrayLike) -> Floats:
         """The trained vector's layout. The adjustments are the shift, stretch and scaling."""
-        parts = [np.full(count, scales), np.array([decay, spike])]
-        parts += [np.full(q, adjustment) for adjustment in adjustments]
-        return np.concatenate(parts, dtype=np.float64)
+        return np.hstack([np.full(count, scales), decay, spike, *adjustments], dtype=np.float64)
 
     def unpack(vector: Floats) -> Shape:
         positive = np.exp(vector[: count + 2])
         decay, spike = positive[count:].tolist()
-        shift, stretch, scaling = vector[count + 2 :].reshape(3, q)
+        shift, stretch, scaling = vector[count + 2 :][:, None]
         metric = replace(start, scales=positive[group], decay=decay, spike=spike)
         return replace(metric, shift=shift, stretch=stretch, scaling=scaling)
 
@@ -93,12 +84,11 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
         nonlocal level
         shape, (visit, f) = unpack(vector), divmod(step, len(folds))
         if visit % refresh == 0:
-            donors[f] = folds[f].donors.native(shape, law.transforms, context.threads)
+            donors[f] = replace(law, shape=shape).native_donors(folds[f].donors, context.threads)
         asked = folds[f].queries
         chosen = slice(visit * batch, (visit + 1) * batch)
         rows, importance = orders[f][0][chosen], orders[f][1][chosen]
-        size = len(rows), q + sum(bool(t.period) for t in law.transforms)
-        directions = np.ones(size) if size[1] == 1 else rng.normal(size=size)
+        directions = rng.normal(size=(len(rows), 2)) if law.transform.period else None
         positions = asked.positions.select(rows).native()
         by = donors[f].gradient(
             shape.native(),
@@ -111,10 +101,8 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
         total = importance.sum()
         level += (0.2 if step else 1.0) * (by.loss / total - level)
         by_scale = np.bincount(group, 2 * by.form * shape.scales**2)
-        by_adjustments = zip(
-            *((a.shift, a.stretch, a.scaling) for a in by.adjustments), strict=True
-        )
-        slope = pack(by_scale, by.decay * shape.decay, by.spike * shape.spike, *by_adjustments)
+        kernel, moves = (by.decay * shape.decay, by.spike * shape.spike), by.adjustment
+        slope = pack(by_scale, *kernel, moves.shift, moves.stretch, moves.scaling)
         return slope / (max(level, 1e-9) * total)
 
     kernel = np.log([start.decay, start.spike])
@@ -145,7 +133,7 @@ def with_correlation(
     if not sample.plan.has_blocks:
         return law
     donors, points = folds[0].donors, folds[0].queries.positions.points[:_WINDOWS]
-    native = donors.native(law.shape, law.transforms, context.threads)
+    native = law.native_donors(donors, context.threads)
     found, weights = native.weights(law.shape.native(), points, context.threads)
     entries = weights.ravel(), found.ravel(), np.arange(len(found) + 1) * found.shape[1]
     windows = csr_array(entries, shape=(len(found), len(donors.row)))

@@ -106,9 +106,16 @@ def candidates(y: Floats, weight: Floats, response: Response) -> list[Transform]
 
 
 def best_transform(
-    options: Sequence[Transform], guesses: Floats, y: Floats, weight: Floats, fitter: CrossFitter
+    options: Sequence[Transform],
+    guesses: Floats,
+    y: Floats,
+    weight: Floats,
+    fitter: CrossFitter | None,
 ) -> int:
-    """By each option's held-out trend: the least error, then the most uniform law of errors."""
+    """By each option's held-out trend: the least error, then the most uniform law of errors.
+
+    The second needs a `fitter`.
+    """
     if len(options) == 1:
         return 0
     transformed = np.column_stack([option.forward(y) for option in options])
@@ -121,7 +128,7 @@ def best_transform(
     losses[0] *= 0.995
     close = np.flatnonzero(losses <= (1 + _CLOSE) * losses.min())
     rows = np.flatnonzero(weight)
-    if len(close) == 1 or len(rows) < _ROWS_FOR_A_LIKELIHOOD:
+    if not fitter or len(close) == 1 or len(rows) < _ROWS_FOR_A_LIKELIHOOD:
         return int(np.argmin(losses))
 
     sizes = np.abs(errors[:, close])
@@ -138,8 +145,10 @@ def best_transform(
             option.step
         )
         costs.append(spread_out + _entropy(errors[rows, close[k]] * np.exp(-log_scales[:, k])))
-    # A share of error costs about as many nats. The linear option wins unless clearly beaten.
-    totals = np.array(costs) + np.log(losses[close] + 1e-300) - (close == 0) / math.sqrt(len(rows))
+    # A share of error costs a nat or so, and counts double. The linear option wins ties.
+    totals = (
+        np.array(costs) + 2 * np.log(losses[close] + 1e-300) - (close == 0) / math.sqrt(len(rows))
+    )
     return int(close[np.argmin(totals.round(6))])
 
 

@@ -1,4 +1,4 @@
-"""The additive stages: each response's transform, its trend and scale, and the space they span."""
+"""The additive stages: the response's transform, its trend and scale, and the space they span."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from ..._input.response import gap
 from ..model.centres import Blend, HeldOut, Known
 from ..model.features import FeatureMap, Features
 from ..model.points import DistinctPoints
-from ..model.transform import Transform, response_centres, targets
+from ..model.transform import Transform, response_centres
 from .additive import CrossFit, CrossFitter
 from .context import Context
 from .coordinates import Coordinates, choose_coordinates
@@ -41,7 +41,7 @@ class Trend:
     fitter: CrossFitter
     rows: Weighted
     scale: AdditiveFit
-    transforms: tuple[Transform, ...]
+    transform: Transform
     targets: Floats
     cross_fit: CrossFit
 
@@ -90,46 +90,38 @@ class Space:
 
 
 def fit_trend(sample: Sample, context: Context) -> Trend:
-    """Choose each response's transform by the additive model's error in the response's units."""
+    """Choose the response's transform by the additive model's error in the response's units."""
     table, rows, weight = sample.table, sample.rows, sample.tuning_weight
     y, tuning = rows.y[sample.training], np.flatnonzero(~sample.reserved)[:5000]
     knots = knots_per_column(rows.x[tuning], y[tuning], table.layout.is_category, sample.size)
     described = profiles(rows.x, table.layout, knots * ~_names_blocks(sample))
     fitter = CrossFitter(Additive(described, rows.x[sample.training], context.threads), sample)
 
-    kept = sample.responses[0].centred(table.y[:, 0])
-    columns = zip(table.y[kept].T, sample.responses, strict=True)
-    options = [candidates(column, table.weight[kept], response) for column, response in columns]
-    if not context.recipe.response_warp:
-        options = [found[:1] for found in options]
-    tried = [option.targets(y[:, j]) for j, found in enumerate(options) for option in found]
-    trial = fitter.tune(np.column_stack(tried), None, updates=3)
-    ends = np.cumsum([0] + [t.shape[1] for t in tried])[:-1]
-    guesses = iter(trial.held_out[:, ends].T)
-    transforms, chosen = [], []
-    for column, found in zip(y.T, options, strict=True):
-        guessed = np.column_stack([next(guesses) for _ in found])
-        best = best_transform(found, guessed, column, weight, fitter)
-        transforms.append(found[best])
-        chosen.append(guessed[:, best])
-    wanted = targets(transforms, y)
-    cross_fit = fitter.tune(wanted, trial.fit.variances, 3, wanted[:, 0] - chosen[0])
-    errors = scale_targets(sample, transforms, cross_fit.held_out, None, context)
+    kept = sample.response.centred(table.y[:, 0])
+    options = candidates(table.y[kept, 0], table.weight[kept], sample.response)
+    options = options if context.recipe.response_warp else options[:1]
+    tried = np.column_stack([option.targets(y[:, 0]) for option in options])
+    trial = fitter.tune(tried, None, updates=3)
+    # Where blocks share their errors, a row's own noise says little: of how much it tells, or
+    # of which transform is best.
+    is_own = _evidence(sample, tried - trial.held_out) > sample.weight.sum() / 3
+    best = best_transform(options, trial.held_out, y[:, 0], weight, fitter if is_own else None)
+    transform, wanted = options[best], options[best].targets(y[:, 0])
+    cross_fit = fitter.tune(wanted, trial.fit.variances, 3, (tried - trial.held_out)[:, best])
+    errors = scale_targets(sample, transform, cross_fit.held_out, None, context)
     scale, precise = fitter.tune(errors, None, updates=2, doubt=SCALE_DOUBT).fit, fitter
 
     # Halfway between weights for absolute errors and for squared ones.
     logs = scale.fitted[:, 0] - np.average(scale.fitted[:, 0], weights=sample.weight)
-    # Where blocks share their errors, a row's own noise does not say how much it tells.
-    is_own = _evidence(sample, wanted - cross_fit.held_out) > sample.weight.sum() / 3
     if is_own and np.average(logs**2, weights=sample.weight) > _UNEVEN_SCALE**2:
         weight = sample.weight * np.exp(-1.5 * logs.clip(-1.5, 1.5))
         weighted = fitter.additive.weighted(weight * (sample.weight.sum() / weight.sum()))
         precise = CrossFitter(fitter.additive, sample, weighted)
         errors = (wanted - cross_fit.held_out)[:, 0]
         cross_fit = precise.tune(wanted, cross_fit.fit.variances, 2, errors)
-        errors = scale_targets(sample, transforms, cross_fit.held_out, scale.fitted, context)
+        errors = scale_targets(sample, transform, cross_fit.held_out, scale.fitted, context)
         scale = fitter.tune(errors, scale.variances, updates=1, doubt=SCALE_DOUBT).fit
-    return Trend(fitter, precise.rows, scale, tuple(transforms), wanted, cross_fit)
+    return Trend(fitter, precise.rows, scale, transform, wanted, cross_fit)
 
 
 def _names_blocks(sample: Sample) -> Flags:
@@ -144,7 +136,7 @@ def _names_blocks(sample: Sample) -> Flags:
 
 def scale_targets(
     sample: Sample,
-    transforms: Sequence[Transform],
+    transform: Transform,
     centres: Floats,
     earlier: Floats | None,
     context: Context,
@@ -154,20 +146,18 @@ def scale_targets(
     The logarithm of an error plus its scale loses little to maximum likelihood under normal
     errors, and no outlier can pull it far.
     """
-    columns, y, weight = [], sample.rows.y[sample.training], sample.weight
-    for j, centre in enumerate(response_centres(centres, transforms).T):
-        transform = transforms[j]
-        miss = np.abs(gap(transform.forward(y[:, j]), centre, transform.period))
-        start = np.zeros(len(y)) if earlier is None else earlier[:, j]
-        ratio = miss * np.exp(-start)
-        typical = np.average(np.minimum(ratio, 5), weights=weight) + 1e-12
-        floor = typical * (0.3 if earlier is None else 1.0)
-        step, slope = np.log(ratio + floor), np.average(ratio / (ratio + floor), weights=weight)
-        step -= np.average(step, weights=weight)
-        columns.append(
-            start + np.log(typical) + step / max(slope, 0.35 if earlier is not None else 0.8)
-        )
-    return np.column_stack(columns) * context.recipe.scale
+    y, weight = sample.rows.y[sample.training], sample.weight[:, None]
+    miss = np.abs(
+        gap(transform.forward(y), response_centres(centres, [transform]), transform.period)
+    )
+    start = np.zeros_like(miss) if earlier is None else earlier
+    ratio = miss * np.exp(-start)
+    typical = np.average(np.minimum(ratio, 5), weights=weight) + 1e-12
+    # The first step must reach scales far below the typical one.
+    floor, least_slope = (0.3 * typical, 0.8) if earlier is None else (typical, 0.35)
+    step, slope = np.log(ratio + floor), np.average(ratio / (ratio + floor), weights=weight)
+    step -= np.average(step, weights=weight)
+    return (start + np.log(typical) + step / max(slope, least_slope)) * context.recipe.scale
 
 
 def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> Space:
@@ -180,10 +170,12 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
         additive.profiles, fit.effects, strengths, rows.x[sample.training], context.rng
     )
     features = trend.feature_map(coordinates)(rows.x, context.threads)
-    points, wanted = DistinctPoints(features.coordinates), targets(trend.transforms, rows.y)
+    points, wanted = DistinctPoints(features.coordinates), trend.transform.targets(rows.y[:, 0])
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())
     held_out = trend.cross_fit.for_centres(known, sample.plan)
-    return Space(coordinates, known, held_out, _evidence(sample, trend.targets - trend.cross_fit.held_out))
+    return Space(
+        coordinates, known, held_out, _evidence(sample, trend.targets - trend.cross_fit.held_out)
+    )
 
 
 def _evidence(sample: Sample, errors: Floats) -> float:

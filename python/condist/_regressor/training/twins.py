@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._input.response import observations
-from .calibration import HeldOutLaws
 from .context import Context
 from .folds import Fold, Law
+from .held_out import HeldOutLaws
 from .mixing import VALUES, MixtureScore, typical_values
 from .sample import Sample
 from .trend import Space
@@ -34,9 +34,9 @@ def weigh_twins(
         if not len(asked.row):
             continue
         laws = HeldOutLaws(law, [fold], context).of(law, 0, asked, cache_bytes=2**26)
-        twins = sample.rows.y[_draw_twins(asked.row, point, sample.weight, one, context)]
-        usual = typical_values(laws, len(asked.y), asked.y.shape[1], context.threads)
-        losses.append(MixtureScore.of(usual, twins, asked.y, law.transforms))
+        twins = sample.rows.y[_draw_twins(asked.row, point, sample.weight, one, context).T, 0]
+        usual = typical_values(laws, len(asked.y), context.threads)
+        losses.append(MixtureScore.of(usual, twins, asked.y, law.transform))
         masses.append(others[asked.row])
         weights.append(asked.weight)
     if not losses:
