@@ -105,7 +105,7 @@ def test_density_and_atoms_add_up_to_the_cdf(case):
 def test_cdf_rises_from_zero_to_one_and_ccdf_is_the_rest(case):
     y = np.concatenate([[-np.inf], case.points[::20], [np.inf]])
     cdf = case.law.cdf(y)
-    assert cdf[0] < 1e-30
+    assert cdf[0] == 0
     assert cdf[-1] == 1
     assert np.diff(cdf).min() > -1e-14
     assert_allclose(cdf + case.law.ccdf(y), 1, atol=1e-12)

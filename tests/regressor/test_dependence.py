@@ -87,7 +87,9 @@ def test_later_rows_of_a_series(rng):
     y = np.sin(hour * np.pi / 12) + weather + 0.5 * noise
     model = fit(X[:3000], y[:3000])
     assert model.holdout_.kind == "runs"
-    assert coverage(model, X[3000:], y[3000:]) > 0.8
+    # The test rows hold only about ten independent errors, so the true law also misses its 90%.
+    true_coverage = np.mean(np.abs(noise[3000:]) < 1.645)
+    assert coverage(model, X[3000:], y[3000:]) > true_coverage - 0.08
     assert (
         np.abs(model.predict(X[3000:]) - y[3000:]).mean() < 1.2 * np.abs(0.5 * noise[3000:]).mean()
     )

@@ -108,7 +108,8 @@ TEST(Laws, PooledNormalErrorsGiveTheNormalLawFarIntoBothTails) {
   const auto donors = std::make_shared<Donors>(
       Positions{origin, origin, origin}, DonorWeights{one, one}, Responses{origin, origin, origin},
       std::vector<Transform>{{0, 1, {0, 1}, Axis{}, 0, 1}}, one, 1);
-  Shape shape{{one, 1, 0}, 1, {{}}};
+  const Metric metric{one, 1, 0};
+  Shape shape{metric, 1, {{}}};
   shape.pooled = normal_errors(Axis{}, 0);
   const Positions at{origin, origin, origin, {}, zero, {never.data(), 1, 1}};
   const Laws laws(std::make_shared<ShapeLaws>(donors, shape, at, Circumstances{}), {Axis{}},
@@ -131,7 +132,8 @@ TEST(Laws, ShapesGiveOneLawWithAtomsAndWholeNumbers) {
       is_atom.values[i] = i % 4 == 0;
       y.values[i] = most * (transformed.values[i] *= i % 4 != 0);
     }
-    Shape shape{{{1, 2, 0.5}, 1, 0.01, 1}, 101, {{0.5, 0, 0.5}}, 5, 1};
+    const Metric metric{{1, 2, 0.5}, 1, 0.01, 1};
+    Shape shape{metric, 101, {{0.5, 0, 0.5}}, 5, 1};
     const Axis axis{0, -kInfinity, kInfinity, 0, kInfinity, whole};
     const Vector ones(1500, 1.0);
     const auto donors = std::make_shared<Donors>(

@@ -89,12 +89,12 @@ TEST(Curves, AddEachCurveToItsOutputs) {
 }
 
 TEST(Curves, RefuseWhatDoesNotFit) {
-  const Knots knots{0, {0, 1}, 0, false};
+  const Knots knots{0, {0, 1}, 0, false}, empty{0, {}, 0, false};
   const Vector values(3);
   EXPECT_THROW(Curves({{knots, {0}, values}}, 0, 1), std::invalid_argument);
   EXPECT_THROW(Curves({{knots, {1}, values}}, 1, 1), std::invalid_argument);
   EXPECT_THROW(Curves({{knots, {0}, Vector(2)}}, 1, 1), std::invalid_argument);
-  EXPECT_THROW(Curves({{{0, {}, 0, false}, {0}, Vector(1)}}, 1, 1), std::invalid_argument);
+  EXPECT_THROW(Curves({{empty, {0}, Vector(1)}}, 1, 1), std::invalid_argument);
   const Curves curves({{knots, {0}, values}}, 1, 1);
   double out;
   EXPECT_THROW(curves.apply({values.data(), 1, 3}, 1, &out), std::invalid_argument);

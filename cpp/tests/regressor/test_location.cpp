@@ -54,7 +54,8 @@ TEST(Location, HoldingOutABlockEqualsRemovingItsRowsFromTiedPoints) {
   const Vector leaving(sites * blocks, 1.0), whole(sites, blocks), left(sites, blocks - 1);
   const auto exclusions =
       std::make_shared<Exclusions>(Exclusions::Rows{point, block, leaving, values}, whole, 0);
-  const LocalRegression fit{{{1, 1}, 1, 0.1}, 12, 2, 0, {0.5, 0.5}};
+  const Metric metric{{1, 1}, 1, 0.1};
+  const LocalRegression fit{metric, 12, 2, 0, {0.5, 0.5}};
   const auto predict = [&](const NeighbourIndex& index, const HeldOutQueries& held_out) {
     Vector fitted(sites), variance(sites), nearest(sites);
     predict_location(index, fit, points, held_out, 1,
@@ -74,7 +75,8 @@ TEST(Location, ASingularFitAnswersWithTheMean) {
   const Vector ones(20, 1.0), sevens(20, 7.0);
   const NeighbourIndex index(points, ones, {sevens.data(), 20, 1}, {1}, 1);
   // A negative ridge leaves no factorisation.
-  const LocalRegression fit{{{1}, 1, 0}, 10, 1, 0, {-1e6}};
+  const Metric metric{{1}, 1, 0};
+  const LocalRegression fit{metric, 10, 1, 0, {-1e6}};
   double fitted = 0, variance = 0, nearest = 0;
   predict_location(index, fit, {points[0], 1, 1}, {}, 1, {&fitted, &variance, &nearest});
   EXPECT_NEAR(fitted, 7, 1e-12);

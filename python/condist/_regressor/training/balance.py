@@ -67,7 +67,8 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     shift = float(gap / slope) if slope > 0 else 0.0
     # A gap far too large for a shift to close is the noise of a tail that has no mean.
     shift = float(np.clip(shift, -most, most)) * min(2 * most / (abs(shift) + 1e-300), 1)
-    # One far too small to show in a total is not worth moving the quantiles for.
-    slight = _SLIGHT * np.average(np.abs(rest.y[:, 0]), weights=rest.weight)
+    # One far too small to show in a total is not worth moving the quantiles for. The total
+    # counts from the least response, so that an offset changes nothing.
+    slight = _SLIGHT * np.average(rest.y[:, 0] - rest.y.min(), weights=rest.weight)
     shift *= float(1 / (1 + (slight / (abs(gap) + 1e-300)).clip(max=1e9) ** 2))
     return law.with_pooled(shift=round(shift, 7))
