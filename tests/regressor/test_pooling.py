@@ -1,6 +1,7 @@
 """What users read from a law besides its score: centiles, means, tails and possible values."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -92,6 +93,28 @@ def test_means_balance_follow_the_truth_and_ignore_the_seed(book, rng):
     assert abs(means.mean() / rate[:1500].mean() - y.mean() / rate.mean()) < 0.04
     assert np.abs(means - rate[:1500]).mean() < 0.15 * rate.mean()
     assert np.median(np.abs(again / means - 1)) < 0.04
+
+
+def test_masses_with_unequal_local_shares_leak_nothing_into_the_rest(rng):
+    X = rng.random((3000, 2))
+    model = fit(X, rng.poisson(0.2 + 0.4 * X[:, 0]))
+    (law,) = model._fit.fitted_laws
+    shape = law.parameters.shape
+    assert len(shape.pooled.masses) > 1
+    masses = tuple(
+        replace(m, local_share=0.8 * (k == 0)) for k, m in enumerate(shape.pooled.masses)
+    )
+    shape = replace(shape, pooled=replace(shape.pooled, masses=masses))
+    law = replace(law, parameters=replace(law.parameters, shape=shape))
+    usual = model.predict_distribution(X).ccdf(2).mean()
+    model._fit = replace(model._fit, near=law)
+    assert model.predict_distribution(X).ccdf(2).mean() == pytest.approx(usual, rel=0.25)
+
+
+def test_amounts_that_crowd_against_zero_stay_positive(rng):
+    X = rng.random((3000, 1))
+    law = fit(X, np.exp(X[:, 0] + 2 * rng.normal(size=3000))).predict_distribution(X[:50])
+    assert law.cdf(0.0).max() < 1e-4
 
 
 def test_a_rare_event_keeps_its_rate(rng):

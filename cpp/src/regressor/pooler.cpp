@@ -66,12 +66,19 @@ void Pooler::add_within(const Axis& axis, double centre, double width, double we
 
 double Pooler::add_masses(const Pooled& pooled, const Traits& traits, const LocalEvidence& local) {
   shares_.resize(pooled.masses.size());
-  double left = 1, total = 0;
+  // Each mass takes its part of what the earlier ones leave. Their trusts differ, so a blend of
+  // whole shares would leak the difference into the responses in no mass.
+  double own_left = 1, local_left = 1, total = 0;
   for (Index k = 0; k < length(shares_); ++k) {
-    const double own = left / (1 + std::exp(-std::clamp(traits.logits[k], -30.0, 30.0)));
+    const double chance = 1 / (1 + std::exp(-std::clamp(traits.logits[k], -30.0, 30.0)));
     const double trust = local.twin_share + (1 - local.twin_share) * pooled.masses[k].local_share;
-    left -= own;
-    total += shares_[k] = local.mixture ? own + trust * (local.mass_shares[k] - own) : own;
+    const double lent = local.mixture ? std::min(local.mass_shares[k], local_left) : 0.0;
+    const double evidence = local.mixture ? trust : 0.0;
+    const double prior = std::max((1 - evidence) * own_left, 1e-12);
+    const double blend = (prior * chance + evidence * lent) / (prior + evidence * local_left);
+    total += shares_[k] = (1 - total) * blend;
+    own_left *= 1 - chance;
+    local_left -= lent;
   }
   const double factor = total > 1 - kLeastRest ? (1 - kLeastRest) / total : 1.0;
   for (Index k = 0; k < length(shares_); ++k) {

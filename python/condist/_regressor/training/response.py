@@ -20,6 +20,8 @@ _DOMINANT, _MOST_DOMINANT = 0.35, 4
 # The responses in no mass get a centre and scale of their own if there are this many.
 _LEAST_REST = 30
 _MOST_VALUES = 24
+# Values crowd against zero if the least is this near it, in widths of their lowest twentieth.
+_CROWDED = 0.1
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ def _inferred_axis(y: Floats, weight: Floats, axis: Axis, atoms: Floats) -> Axis
         bounds = float(np.ceil(axis.low)), float(np.floor(axis.high))
         floor = max(bounds[0], 0.0) if low >= 0 else bounds[0]
         axis = Axis(0.0, *bounds, floor, bounds[1], whole=True)
+    elif len(y) >= 200 and 0 < low < _CROWDED * (np.quantile(y, 0.05) - low):
+        axis = replace(axis, inner_low=max(axis.inner_low, 0.0))
 
     def is_limit(end: float) -> bool:
         if end in atoms or not axis.whole:

@@ -22,6 +22,8 @@ _ROWS_FOR_A_LIKELIHOOD = 200
 _SCALE_GAIN = 1.7
 # A square root and two logarithms, each with its distance from the end of the data.
 _POWERS = ((0.5, 0.03), (0.0, 0.3), (0.0, 0.02))
+# Its place among the candidates, when it is one.
+_PLAIN_LOG = 2 + len(_POWERS)
 
 
 class _Power:
@@ -145,10 +147,10 @@ def best_transform(
             option.step
         )
         costs.append(spread_out + _entropy(errors[rows, close[k]] * np.exp(-log_scales[:, k])))
-    # A share of error costs a nat or so, and counts double. The linear option wins ties.
-    totals = (
-        np.array(costs) + 2 * np.log(losses[close] + 1e-300) - (close == 0) / math.sqrt(len(rows))
-    )
+    # A share of error costs a nat or so, and counts double. Ties go to the options that need no
+    # arbitrary offset: the linear one, and the plain logarithm.
+    natural = np.isin(close, (0, _PLAIN_LOG))
+    totals = np.array(costs) + 2 * np.log(losses[close] + 1e-300) - natural / math.sqrt(len(rows))
     return int(close[np.argmin(totals.round(6))])
 
 
