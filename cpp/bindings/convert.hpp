@@ -69,6 +69,7 @@ void bind_functions(py::module_& module);
 void bind_laws(py::module_& module);
 void bind_curves(py::module_& module);
 void bind_location(py::module_& module);
+void bind_network(py::module_& module);
 void bind_shape(py::module_& module);
 void bind_partitions(py::module_& module);
 

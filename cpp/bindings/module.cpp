@@ -18,5 +18,6 @@ PYBIND11_MODULE(CONDIST_MODULE, module) {
   bindings::bind_laws(module);
   bindings::bind_curves(module);
   bindings::bind_location(module);
+  bindings::bind_network(module);
   bindings::bind_shape(module);
 }

@@ -344,6 +344,25 @@ class LocalEstimates(_Bound):
     @property
     def nearest(self) -> _Floats: ...
 
+class Networks:
+    def __init__(self, inputs: int, targets: int, weights: NDArray[np.float32]) -> None: ...
+    def predict(self, x: _Floats, threads: int) -> _Floats: ...
+
+def network_size(inputs: int, targets: int) -> int: ...
+def train_networks(
+    x: _Floats,
+    targets: _Floats,
+    relevance: _Floats,
+    order: _Indices,
+    importance: _Floats,
+    judging: _Floats,
+    normals: _Floats,
+    steps: int,
+    batch: int,
+    decay: float,
+    threads: int,
+) -> NDArray[np.float32]: ...
+
 class LocalRegression(_Bound):
     def __init__(
         self,

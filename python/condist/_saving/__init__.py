@@ -42,6 +42,7 @@ RECORDS = {
     "feature map": "condist._regressor.model.features:FeatureMap",
     "trend centre": "condist._regressor.model.centres:TrendCentre",
     "local centre": "condist._regressor.model.centres:LocalCentre",
+    "network centre": "condist._regressor.model.network:NetworkCentre",
     "blend": "condist._regressor.model.centres:Blend",
     "pooled": "condist._regressor.model.pooled:Pooled",
     "mass": "condist._regressor.model.pooled:Mass",

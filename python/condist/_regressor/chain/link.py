@@ -16,7 +16,6 @@ from ..._input.columns import Schema
 from ..._input.frames import NUMBERS
 from ..._input.table import Layout, Table
 from ..fit import RegressorFit
-from ..model.centres import Blend, TrendCentre
 from ..training import train
 from ..training.context import Context
 from .held_out import HeldOutLink
@@ -25,8 +24,6 @@ from .sharpening import sharpened
 
 #: How many earlier coordinates a link sees one by one. It sees the rest through a `Digest`.
 MOST_PARENTS = 12
-# A local centre with a smaller share changes no answer, and would be most of a draw's cost.
-_IDLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -109,10 +106,7 @@ def _without_idle_search(fit: RegressorFit) -> RegressorFit:
     if fit.gate:
         return fit
     (law,) = fit.fitted_laws
-    blend = law.parameters.blend
-    if sum(s for c, s in zip(blend.centres, blend.shares, strict=True) if c.searches) > _IDLE_SHARE:
-        return fit
-    parameters = replace(law.parameters, blend=Blend((TrendCentre(),), (1.0,), (0.0,)))
+    parameters = replace(law.parameters, blend=law.parameters.blend.contributing())
     law = replace(law, parameters=parameters)
     return replace(fit, near=fit.near and law, far=fit.far and law)
 

@@ -31,37 +31,6 @@ class Known:
     level_part: Floats
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """How each known row is estimated without its block.
-
-    Attributes:
-        version: Per row, the version of the trend that lacks its block.
-        trend: Of shape (rows, versions, targets), as is `level_part`.
-        leverage: What is left of the row's own pull on that version.
-    """
-
-    plan: Plan
-    version: Indices
-    trend: Floats
-    level_part: Floats
-    leverage: Floats
-
-    @staticmethod
-    def with_fixed_trend(known: Known, plan: Plan) -> "HeldOut":
-        none = np.zeros(len(known.weight))
-        return HeldOut(
-            plan, none.astype(np.intp), known.trend[:, None], known.level_part[:, None], none
-        )
-
-    def native(self, rows: Indices) -> core.HeldOutQueries:
-        return core.HeldOutQueries(self.plan.block[rows], self.version[rows], self.trend.shape[1])
-
-    def without_trend_pull(self, known: Known, rows: Indices, fitted: Floats) -> Floats:
-        targets = known.targets[rows]
-        return targets - (targets - fitted) / (1 - self.leverage[rows, None])
-
-
 class Estimate(NamedTuple):
     """Of the targets at some queries.
 
@@ -78,6 +47,39 @@ class Estimate(NamedTuple):
     def of_all_rows(values: Floats) -> "Estimate":
         none = np.zeros(len(values))
         return Estimate(values, none, none)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How each known row is estimated without its block.
+
+    Attributes:
+        version: Per row, the version of the trend that lacks its block.
+        trend: Of shape (rows, versions, targets), as is `level_part`.
+        leverage: What is left of the row's own pull on that version.
+        network: Per training row, from the network that lacks its block.
+    """
+
+    plan: Plan
+    version: Indices
+    trend: Floats
+    level_part: Floats
+    leverage: Floats
+    network: Estimate | None = None
+
+    @staticmethod
+    def with_fixed_trend(known: Known, plan: Plan) -> "HeldOut":
+        none = np.zeros(len(known.weight))
+        return HeldOut(
+            plan, none.astype(np.intp), known.trend[:, None], known.level_part[:, None], none
+        )
+
+    def native(self, rows: Indices) -> core.HeldOutQueries:
+        return core.HeldOutQueries(self.plan.block[rows], self.version[rows], self.trend.shape[1])
+
+    def without_trend_pull(self, known: Known, rows: Indices, fitted: Floats) -> Floats:
+        targets = known.targets[rows]
+        return targets - (targets - fitted) / (1 - self.leverage[rows, None])
 
 
 Predictor: TypeAlias = Callable[[Features, int], Estimate]
@@ -203,22 +205,23 @@ class Blend:
     distance_scales: tuple[float, ...]
 
     @property
-    def smooth_share(self) -> float:
-        """That of the centres which rest on all the rows."""
-        return sum(
-            s for s, centre in zip(self.shares, self.centres, strict=True) if not centre.searches
-        )
+    def trend_share(self) -> float:
+        pairs = zip(self.shares, self.centres, strict=True)
+        return sum(share for share, centre in pairs if isinstance(centre, TrendCentre))
+
+    def contributing(self) -> "Blend":
+        """Without the centres that only tell how far a query is."""
+        terms = zip(self.centres, self.shares, self.distance_scales, strict=True)
+        return Blend(*zip(*(term for term in terms if term[1]), strict=True))
 
     def combine(self, estimates: Sequence[Estimate]) -> Estimate:
-        terms = zip(self.centres, estimates, self.shares, self.distance_scales, strict=True)
+        terms = zip(estimates, self.shares, self.distance_scales, strict=True)
         values, variance, distance = Estimate.of_all_rows(np.zeros(estimates[0].values.shape))
-        for centre, found, share, scale in terms:
+        for found, share, scale in terms:
             values += share * found.values
-            if centre.searches:
-                variance, distance = (
-                    variance + share * found.variance,
-                    distance + scale * found.distance,
-                )
+            variance = variance + share * found.variance
+            if scale:
+                distance = distance + scale * found.distance
         return Estimate(values, variance, distance)
 
     def predictor(self, known: Known, threads: int) -> Predictor:

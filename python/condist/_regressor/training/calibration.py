@@ -48,10 +48,11 @@ def calibrate(
     if reserved.any():
         unseen, unseen_error = log_excess(found[reserved], weight[reserved])
         flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
+    flattery -= centre.pessimism
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
         # Around a centre that is local already, there is no smoothness left to protect.
-        doubt *= centre.blend.smooth_share
+        doubt *= centre.blend.trend_share
         law = share_masses(
             share_rest(law, held_out, batches, doubt, context), folds, doubt, context
         )

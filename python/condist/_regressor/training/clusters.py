@@ -10,6 +10,8 @@ from ..._base.native import core
 from ..._holdout import Plan
 from ..model.centres import LocalCentre
 from ..model.gates import SiteGate
+from ..model.points import DistinctPoints
+from .blending import Candidate
 from .context import Context
 from .law import Trained
 from .sample import Sample
@@ -35,16 +37,19 @@ class Clusters(NamedTuple):
 
 
 class _Trial:
-    """The near law's errors without some rows' blocks, beside those without the rows alone."""
+    """A local centre's errors without some rows' blocks, beside those without the rows alone."""
 
-    def __init__(self, sample: Sample, near: Trained, block: Indices, context: Context) -> None:
-        asked = np.flatnonzero(sample.centred().weight)[:_QUERIES]
+    def __init__(
+        self, sample: Sample, near: Trained, searcher: Candidate, block: Indices, context: Context
+    ) -> None:
+        centre, own = searcher
+        asked = np.flatnonzero(sample.centred().weight[: len(own.values)])[:_QUERIES]
         self.plan = sample.plan.in_blocks("clusters", "", block)
-        held_out = near.held_out_under(sample, self.plan)
-        found = near.centre.blend.held_out(near.space.known, held_out, asked, context.threads)
+        held_out = near.trend_under(sample, self.plan)
+        found = centre.held_out(near.space.known, held_out, asked, context.threads)
         alone, together = (
             sample.weight[asked] * np.abs(near.trend.targets[asked] - centres).sum(axis=1)
-            for centres in (near.centre.held_out[asked], found.values)
+            for centres in (own.values[asked], found.values)
         )
         self.cost = float(together.sum() / (alone.sum() + 1e-300))
         loss = together - alone
@@ -60,19 +65,21 @@ class _Trial:
 
 
 def find_clusters(sample: Sample, near: Trained, context: Context) -> Clusters | None:
+    if not (searcher := near.centre.searcher):
+        return None
     if (column := _roughest_column(sample, near)) is not None:
         values, site = np.unique(sample.rows.x[:, column], return_inverse=True)
-        trial = _Trial(sample, near, context.rng.permutation(len(values))[site], context)
+        trial = _Trial(sample, near, searcher, context.rng.permutation(len(values))[site], context)
         if trial.is_dependent:
             name = sample.table.layout.schema.label(column)
             gate = SiteGate(column, values[~np.isnan(values)])
             return Clusters(trial.explained(f"share a value of column {name!r}"), gate)
-    levels = _merged(near, context)
+    levels = _merged(near.space.known.points, searcher.centre, context)
     trials: dict[int, _Trial] = {}
 
     def tried(level: int) -> _Trial:
         if level not in trials:
-            trials[level] = _Trial(sample, near, levels[level], context)
+            trials[level] = _Trial(sample, near, searcher, levels[level], context)
         return trials[level]
 
     if not levels:
@@ -119,14 +126,8 @@ def _roughest_column(sample: Sample, near: Trained) -> int | None:
     return found
 
 
-def _merged(near: Trained, context: Context) -> list[Indices]:
+def _merged(points: DistinctPoints, centre: LocalCentre, context: Context) -> list[Indices]:
     """Each row's cluster, at ever coarser levels: its point, then each joined to its nearest."""
-    blend, points = near.centre.blend, near.space.known.points
-    centre = blend.centres[
-        np.argmax([s + c.searches for s, c in zip(blend.shares, blend.centres, strict=True)])
-    ]
-    if not isinstance(centre, LocalCentre):
-        return []
     middles, cluster = centre.scaled(points.every(centre.coordinates)), points.of_row
     size: Floats = np.ones(len(middles))
     levels = []

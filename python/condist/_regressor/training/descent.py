@@ -50,9 +50,18 @@ def batch_size(rows: int) -> int:
     return int(np.clip(2 * math.sqrt(rows), 32, 256))
 
 
-def weighted_order(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
-    """`count` rows to train on, and their importances. Heavy rows come up more often."""
+def visits(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """At least `count` rows to train on, in whole passes, and each row's importance per visit.
+
+    Heavy rows come up more often.
+    """
     times = np.ceil(weight / (2 * weight[weight > 0].mean())).astype(np.intp)
     rows = np.repeat(np.arange(len(weight)), times)
-    order = np.concatenate([rng.permutation(rows) for _ in range(count // len(rows) + 1)])[:count]
-    return order, weight[order] / times[order]
+    order = np.concatenate([rng.permutation(rows) for _ in range(count // len(rows) + 1)])
+    return order, weight / np.maximum(times, 1)
+
+
+def weighted_order(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """`count` rows to train on, and their importances."""
+    order, importance = visits(weight, count, rng)
+    return order[:count], importance[order[:count]]

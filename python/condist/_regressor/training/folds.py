@@ -97,7 +97,12 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         known = replace(known, weight=known.weight * (1 - gone))
         without = CrossFit(refit, (refit,), trend.cross_fit.version, refit.fitted)
         held_out = without.for_centres(known, replace(plan, leaving=leaving))
-        centres = centre.blend.held_out(known, held_out, np.arange(n), context.threads).values
+        held_out = replace(held_out, network=stages.space.held_out.network)
+        centres = (
+            centre.blend.contributing()
+            .held_out(known, held_out, np.arange(n), context.threads)
+            .values
+        )
         errors = scale_targets(centred, trend.transform, centres, trend.scale.fitted, context)
         left = additive.without(trend.fitter.rows, centred.weight * (gone[:n] > 0))
         scale = additive.fit(errors, left, centre.scale.fit.variances, leverage=False)

@@ -35,8 +35,8 @@ def fit_gate(
 
     scores, distances = [], []
     for plan in (sample.plan, blocks):
-        own, distance = values(near, plan, near.held_out_under(sample, plan))
-        other = values(far, plan, far.held_out_under(sample, plan))[0]
+        own, distance = values(near, plan, near.held_out_under(sample, plan, context))
+        other = values(far, plan, far.held_out_under(sample, plan, context))[0]
         scores.append(MixtureScore.of(own, other, y, transform))
         distances.append(distance)
 

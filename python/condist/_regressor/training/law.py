@@ -7,6 +7,7 @@ import numpy as np
 from ..._holdout import Plan
 from ..model.centres import HeldOut
 from ..model.law import FittedLaw, Parameters
+from ..model.network import NetworkCentre
 from . import shape
 from .additive import CrossFitter
 from .balance import balance
@@ -16,6 +17,7 @@ from .centre import Centring, fit_centre
 from .context import Context
 from .extrapolation import fit_extrapolation
 from .folds import Stages, cross_fit
+from .network import train_network
 from .odds import fit_odds
 from .pooling import fit_pooling
 from .sample import Sample
@@ -33,10 +35,19 @@ class Trained:
     space: Space
     centre: Centring
 
-    def held_out_under(self, sample: Sample, plan: Plan) -> HeldOut:
+    def held_out_under(self, sample: Sample, plan: Plan, context: Context) -> HeldOut:
         """For the law's own plan, or another."""
         if plan.block is self.space.held_out.plan.block:
             return self.space.held_out
+        held_out = self.trend_under(sample, plan)
+        # The law's own networks have seen other rows of any block, but no one row sways them much.
+        if plan.has_blocks and any(isinstance(c, NetworkCentre) for c in self.centre.blend.centres):
+            taught = train_network(sample.centred(), self.space, held_out, context)
+            return replace(held_out, network=taught and taught.held_out)
+        return held_out
+
+    def trend_under(self, sample: Sample, plan: Plan) -> HeldOut:
+        """As `held_out_under`, for the centres other than networks."""
         unreserved = replace(sample, plan=plan, reserved=np.zeros(sample.size, bool))
         fitter = CrossFitter(self.trend.additive, unreserved, self.trend.rows)
         return fitter.fit(self.trend.targets, self.trend.fit.variances).for_centres(
@@ -49,7 +60,10 @@ def train_stages(sample: Sample, context: Context) -> Trained:
     trend = fit_trend(centred, context)
     odds = fit_odds(sample, trend.additive)
     space = choose_space(centred, trend, odds, context)
-    centre = fit_centre(centred, trend, space, context)
+    taught = train_network(centred, space, space.held_out, context)
+    if taught:
+        space = replace(space, held_out=replace(space.held_out, network=taught.held_out))
+    centre = fit_centre(centred, trend, space, taught and taught.centre, context)
     pooling = fit_pooling(sample, trend, space, centre)
     stages = Stages(trend, odds, space, centre, pooling)
     law = shape.first_law(sample, stages, context)

@@ -1,6 +1,7 @@
 """Trains the local centres: their metrics and ridges."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +57,11 @@ def kriging_from(line: LocalCentre, noise: float) -> LocalCentre:
     return LocalCentre(
         line.coordinates[order], linear, 0, 47, False, True, scales, 0.1, nugget, ridge
     )
+
+
+def distance_only(centre: LocalCentre) -> LocalCentre:
+    """For a centre with no share, which still tells how far a query is from the rows."""
+    return replace(centre, linear=0, curved=0, neighbours=8, kriging=False, ridge=np.empty(0))
 
 
 class _Parameters:

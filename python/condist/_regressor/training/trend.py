@@ -197,5 +197,5 @@ def fit_trend_variance(sample: Sample, trend: Trend, space: Space, blend: Blend)
     # Errors shared within blocks add to it, up to about one row's variance in every other block.
     variance += np.minimum(variance * (total / space.evidence - 1), 2 / sample.units)
     # The pooled errors' own noise is there whatever the centre.
-    logs = np.log(blend.smooth_share * variance + 1 / space.evidence)[:, None]
+    logs = np.log(blend.trend_share * variance + 1 / space.evidence)[:, None]
     return additive.fit(logs, rows, leverage=False)

@@ -1,0 +1,98 @@
+"""The shares in which centres are blended, from their held-out errors."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..._base.checks import Floats
+from ..model.centres import Centre, Estimate
+from ..model.network import NetworkCentre
+from .mixing import stands_out
+
+
+class Candidate(NamedTuple):
+    """A centre, with its held-out estimates at the first rows."""
+
+    centre: Centre
+    held_out: Estimate
+
+    def cancelled(self) -> Floats:
+        """Per row, the part of a held-out network's squared error that their mean will not have."""
+        if not isinstance(self.centre, NetworkCentre):
+            return np.zeros(len(self.held_out.variance))
+        return self.held_out.variance * self.centre.error**2 * (1 - 1 / len(self.centre.weights))
+
+
+class Judge(NamedTuple):
+    """The first rows' targets and weights, and how many independent rows tuned the centres."""
+
+    targets: Floats
+    weight: Floats
+    evidence: float
+
+    def error(self, values: Floats) -> float:
+        return float(np.average(np.abs(self.targets - values).mean(axis=1), weights=self.weight))
+
+    def optimisms(self, candidates: Sequence[Candidate]) -> Floats:
+        """Roughly the share by which tuning has flattered each one's error."""
+        tuned = self._tuned(candidates)
+        return tuned / (1 + 2 * tuned)
+
+    def shares(self, candidates: Sequence[Candidate]) -> Floats:
+        """With sum 1, for the least absolute error."""
+        errors = self._errors(candidates)
+        cancelled = np.array([candidate.cancelled() for candidate in candidates])
+        # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
+        flattery = np.expm1(2 * np.minimum(self._tuned(candidates), 3)) / 2
+        count, rows = errors.shape[:2]
+        kept = 1 - self._cancelled_share(cancelled, errors)
+        shares, identity = np.full(count, 1 / count), np.eye(count)
+        for _ in range(4):
+            square = (np.einsum("m,mic->ic", shares, errors) ** 2).sum(axis=1)
+            weight = self.weight / np.sqrt(square + 0.1 * np.sqrt(square).mean() ** 2 + 1e-30)
+            gram = np.einsum("aic,bic->ab", errors * weight[:, None], errors) + 1e-20 * identity
+            np.fill_diagonal(gram, gram.diagonal() * kept)
+            gram = gram / gram.diagonal().min() + 0.8 * (flattery + flattery[:, None])
+            gram += max(0, -1.01 * np.linalg.eigvalsh(gram)[0]) * identity
+            gram += np.diag(5 / rows + 1e-9 * gram.diagonal())
+            # On the simplex, the least of s'Gs is the direction that best solves Gs = 1, s >= 0.
+            factor = np.linalg.cholesky(gram)
+            shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
+            shares /= shares.sum()
+        return shares
+
+    def blended(self, candidates: Sequence[Candidate], shares: Floats) -> Floats:
+        return np.einsum("m,mic->ic", shares, [c.held_out.values for c in candidates])
+
+    def pessimism(self, candidates: Sequence[Candidate], shares: Floats) -> float:
+        """The log of the factor by which held-out errors exceed those of the networks' mean."""
+        cancelled = np.einsum("m,mi->i", shares**2, [c.cancelled() for c in candidates])
+        errors = self.targets - self.blended(candidates, shares)
+        return float(-0.5 * np.log1p(-self._cancelled_share(cancelled[None], errors[None])[0]))
+
+    def trust(
+        self, candidates: Sequence[Candidate], shares: Floats, doubt: float, rows: float
+    ) -> float:
+        """How clearly the blend beats the first candidate, if it needs `doubt` times the usual."""
+        optimism = (shares * self.optimisms(candidates)).sum() * self.evidence / rows
+        alone, blended = (
+            np.abs(self.targets - values).sum(axis=1)
+            for values in (candidates[0].held_out.values, self.blended(candidates, shares))
+        )
+        gains = self.weight * (alone - blended * (1 + 0.5 * optimism))
+        return stands_out(gains.sum(), doubt * math.sqrt((gains**2).sum()))
+
+    def _tuned(self, candidates: Sequence[Candidate]) -> Floats:
+        return np.array([candidate.centre.freedom for candidate in candidates]) / self.evidence
+
+    def _errors(self, candidates: Sequence[Candidate]) -> Floats:
+        return np.array([self.targets - candidate.held_out.values for candidate in candidates])
+
+    def _cancelled_share(self, cancelled: Floats, errors: Floats) -> Floats:
+        """By mean lengths, which no outlier decides. The factor makes them agree for normal errors."""
+        sizes = np.einsum("i,mi->m", self.weight, np.sqrt((errors**2).sum(axis=2)))
+        ratios = 0.9 * np.einsum("i,mi->m", self.weight, np.sqrt(cancelled)) / (sizes + 1e-300)
+        return np.minimum(ratios**2, 0.25)

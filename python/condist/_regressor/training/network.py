@@ -1,0 +1,85 @@
+"""Trains the networks, each without one fold of the plan's blocks."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.checks import Floats
+from ..._base.native import core
+from ..model.centres import Estimate, HeldOut
+from ..model.network import NetworkCentre
+from .context import Context
+from .descent import visits
+from .sample import Sample
+from .trend import Space
+
+# These come from bench/constants.py.
+_MEMBERS = 4
+_VISITS_PER_ROOT_ROW = 2800
+_DECAY_BY_ROOT_ROWS = 0.07
+_LEAST_ROWS = 60
+# Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
+_GRID = 2048.0
+
+
+class Taught(NamedTuple):
+    """The values of `held_out` are single members'. Its variance is that among the others."""
+
+    centre: NetworkCentre
+    held_out: Estimate
+
+
+def train_network(
+    sample: Sample, space: Space, held_out: HeldOut, context: Context
+) -> Taught | None:
+    """Under the plan of `held_out`. None if the rows or blocks are too few."""
+    if not (context.recipe.network and sample.can_hold_out and space.coordinates.curves):
+        return None
+    n, known, weight = sample.size, space.known, sample.weight
+    plan, rows = held_out.plan.select(sample.training), np.arange(n)
+    # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
+    folds = (plan if plan.has_blocks else replace(plan, block=rows)).folds(_MEMBERS)
+    kept = np.array([1 - fold.out * plan.leaving for fold in folds])
+    if len(folds) < 3 or np.count_nonzero(kept * weight, axis=1).min() < _LEAST_ROWS:
+        return None
+
+    count = space.coordinates.count
+    points = known.points.of(rows, np.arange(2 * count))
+    bends = np.abs(points[:, :count] - points[:, count:]).max(axis=0) > 1e-4
+    used = np.append(np.arange(count), count + np.flatnonzero(bends))
+    trend = held_out.without_trend_pull(known, rows, held_out.trend[rows, held_out.version[:n]])
+    targets, strength = known.targets[:n], space.coordinates.strength[used]
+    relevance = (strength / (strength.mean() + 1e-300) + 0.1) ** 0.25
+    relevance = np.append(relevance / relevance.max(), np.full(targets.shape[1], 0.3))
+
+    total, batch = weight.sum(), 64 if n <= 3000 else 128
+    steps = math.ceil(context.effort * _VISITS_PER_ROOT_ROW * math.sqrt(n) / batch)
+    order, importance = visits(weight, min(steps * batch, 8 * n), context.rng)
+    shape = len(folds), core.network_size(len(relevance), targets.shape[1])
+    weights = core.train_networks(
+        x=_on_grid(np.hstack([points[:, used], trend])),
+        targets=_on_grid(targets.clip(-1e3, 1e3)),
+        relevance=_on_grid(relevance),
+        order=order,
+        importance=_on_grid(kept * importance / importance[order].mean()),
+        judging=np.array([fold.queries * sample.tuning_weight for fold in folds]),
+        normals=context.rng.standard_normal(shape),
+        steps=steps,
+        batch=batch,
+        decay=round(_DECAY_BY_ROOT_ROWS / math.sqrt(total), 6),
+        threads=context.threads,
+    ).reshape(shape)
+
+    centre = NetworkCentre(used, targets.shape[1], weights, 1.0)
+    members = centre.members(points[:, used], trend, context.threads)
+    own = np.array([fold.queries for fold in folds]).T
+    square = np.average(((members[own] - targets) ** 2).sum(axis=1), weights=weight)
+    centre = replace(centre, error=math.sqrt(square) + 1e-9)
+    others = centre.estimate(members[~own].reshape(n, len(folds) - 1, -1))
+    return Taught(centre, others._replace(values=members[own]))
+
+
+def _on_grid(values: Floats) -> Floats:
+    return np.rint(values * _GRID) / _GRID
