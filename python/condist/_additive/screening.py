@@ -4,14 +4,15 @@ import numpy as np
 
 from .._base.checks import Flags, Floats, Indices
 
-_DETAILED_COLUMNS = 24
+# The strongest columns get fine detail, the next ones smooth curves, and the rest lines.
+# From bench/constants.py.
+_DETAILED_COLUMNS, _CURVED_COLUMNS = 6, 24
 _SURE_COLUMNS = 60
 # The additive solve is cubic in the columns.
 _MAX_COLUMNS = 500
 _ROWS = 5000
 _BINS = 6
-# Enough for a line.
-_FEW_KNOTS = 3
+_CURVE_KNOTS, _LINE_KNOTS = 8, 3
 
 
 def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) -> Indices:
@@ -23,12 +24,14 @@ def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) ->
     if x.shape[1] <= _DETAILED_COLUMNS:
         return counts
     x, y = x[:_ROWS], y[:_ROWS]
+    is_fine = ~is_category & ((np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _CURVE_KNOTS)
     ranks = ranked(y)
     # How high a response is, and how far out.
     traits = _standardised(np.hstack([ranks, np.abs(ranks)]))
     evidence = np.array([_evidence(x[:, j], traits, is_category[j]) for j in range(x.shape[1])])
     order = most_telling(x, np.maximum(evidence, 0) + 1e-3 * np.exp(np.minimum(evidence, 0)))
-    counts[order[_DETAILED_COLUMNS:]] = _FEW_KNOTS
+    counts[order[is_fine[order]][_DETAILED_COLUMNS:]] = min(_CURVE_KNOTS, counts[0])
+    counts[order[_CURVED_COLUMNS:]] = _LINE_KNOTS
     # Beyond the first few dozen, a column must look better than noise to be worth its cost.
     kept = np.count_nonzero(evidence > 0.5)
     counts[order[max(min(kept, len(x) // 5, _MAX_COLUMNS), _SURE_COLUMNS) :]] = 0

@@ -11,6 +11,8 @@ from ..._base.checks import Floats, Indices
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
 _GRID = 1024.0
+# From bench/constants.py.
+_BATCH_PER_ROOT_ROW = 2.0
 
 
 def descend(
@@ -47,7 +49,7 @@ def mean_logs(group: np.ndarray, scales: Floats) -> Floats:
 
 
 def batch_size(rows: int) -> int:
-    return int(np.clip(2 * math.sqrt(rows), 32, 256))
+    return int(np.clip(_BATCH_PER_ROOT_ROW * math.sqrt(rows), 32, 256))
 
 
 def visits(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:

@@ -17,6 +17,10 @@ from .pooling import Pooling
 from .sample import HELD_OUT_ROWS, Sample
 from .trend import Space, Trend, scale_targets
 
+# Each fold solves every row again, so there are only as many as give about this many queries.
+# From bench/constants.py.
+_FOLD_QUERIES = 4000
+
 
 @dataclass(frozen=True)
 class Law:
@@ -113,5 +117,5 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         return Fold(donors, replace(asked, positions=asked.positions._replace(block=None)))
 
     size = min(n // 5, HELD_OUT_ROWS)
-    firsts = range(0, min(5 * size, HELD_OUT_ROWS - size // 2), size)
-    return [fold(first + np.arange(size)) for first in firsts]
+    count = min(max(round(_FOLD_QUERIES / size), 1), 5)
+    return [fold(k * size + np.arange(size)) for k in range(count)]
