@@ -15,9 +15,14 @@ py::tuple arrays(Reply reply) {
 template <class Driver>
 py::tuple drive(Matrix queries, Index width, const py::function& carrier, Driver driver) {
   const Ask ask = [&](const partitions::Request& request) {
-    const py::gil_scoped_acquire lock;
-    const auto reply = carrier(release(Vector(request))).cast<std::pair<Array, Array>>();
-    return Reply{copy(reply.first), copy(reply.second)};
+    return locked([&] {
+      const auto sent = release(Vector(request));
+      const py::object answer = py::reinterpret_steal<py::object>(
+          or_sleep_at_exit([&] { return PyObject_CallOneArg(carrier.ptr(), sent.ptr()); }));
+      if (!answer) throw py::error_already_set();
+      const auto reply = answer.cast<std::pair<Array, Array>>();
+      return Reply{copy(reply.first), copy(reply.second)};
+    });
   };
   return flagged(queries.rows, width, [&](double* out) { return driver(ask, out); });
 }

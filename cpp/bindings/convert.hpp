@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "condist/array.hpp"
+#include "gil.hpp"
 
 namespace condist::bindings {
 
@@ -39,13 +40,6 @@ py::array_t<T> release(std::vector<T>&& values) {
   const py::capsule owner(owned.get(), [](void* p) { delete static_cast<std::vector<T>*>(p); });
   const auto* const kept = owned.release();
   return py::array_t<T>(length(*kept), kept->data(), owner);
-}
-
-/// Runs `job` without the GIL.
-template <class Job>
-auto unlocked(Job job) {
-  const py::gil_scoped_release release;
-  return job();
 }
 
 /// Runs job(out) on a new matrix, without the GIL.

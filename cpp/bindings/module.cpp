@@ -6,8 +6,9 @@ namespace py = pybind11;
 PYBIND11_MODULE(CONDIST_MODULE, module) {
   using namespace condist;
   set_interrupt_check([] {
-    const py::gil_scoped_acquire lock;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    bindings::locked([] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    });
   });
   module.attr("instruction_set") = instruction_set();
   module.attr("compiler") = CONDIST_COMPILER;

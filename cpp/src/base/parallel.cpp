@@ -4,6 +4,9 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <fstream>
+#include <sstream>
+#include <string>
 #include <system_error>
 #include <thread>
 
@@ -11,9 +14,9 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#endif
 #ifndef _WIN32
 #include <pthread.h>
-#endif
 #endif
 
 namespace condist {
@@ -79,18 +82,43 @@ void work(Job& job, Index count, int worker, const std::function<void(Index, int
   current_job = outer;
 }
 
-#ifdef _OPENMP
-void run_team(int size, const std::function<void(int)>& member) {
 #ifndef _WIN32
-  // A forked child would wait for ever on pool threads that it did not inherit.
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { busy_cores = 0; });
+// A forked child would wait for ever on pool threads that it did not inherit. Any library that
+// shares the OpenMP runtime may have started them, so the handlers are in place from loading.
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] {
+#ifdef _OPENMP
+      omp_pause_resource_all(omp_pause_soft);
 #endif
-#pragma omp parallel num_threads(size)
-  member(omp_get_thread_num());
+    },
+    nullptr, [] { busy_cores = 0; });
+#endif
+
+#ifdef _OPENMP
+// Whether Linux marks this process as forked and not since replaced by exec. See proc_pid_stat(5).
+bool is_forked() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  std::string status, skipped;
+  std::getline(std::ifstream("/proc/self/stat"), status);
+  std::istringstream after_name(status.substr(status.rfind(')') + 1));
+  for (int field = 3; field < 9; ++field) after_name >> skipped;
+  unsigned flags = 0;
+  after_name >> flags;
+  return (flags & kForkedWithoutExec) != 0;
 }
-#else
+
+// No handler ran at a fork that came before loading, so the runtime's pool cannot be trusted.
+const bool loaded_after_fork = is_forked();
+#endif
+
 void run_team(int size, const std::function<void(int)>& member) {
+#ifdef _OPENMP
+  if (!loaded_after_fork) {
+#pragma omp parallel num_threads(size)
+    member(omp_get_thread_num());
+    return;
+  }
+#endif
   std::vector<std::thread> helpers;
   helpers.reserve(size);
   try {
@@ -101,7 +129,6 @@ void run_team(int size, const std::function<void(int)>& member) {
   member(0);
   for (auto& helper : helpers) helper.join();
 }
-#endif
 
 }  // namespace
 

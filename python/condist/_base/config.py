@@ -4,6 +4,7 @@ import functools
 import os
 from numbers import Integral
 
+from .binding import unbound
 from .native import available_instruction_sets, core
 
 # Each thread has its own work area, so an absurd request must not be taken at its word.
@@ -20,7 +21,8 @@ def _cores_within_quota(affinity: int, process: int) -> int:
     """Reads the container's quota again only in a new process or under a new affinity."""
     import joblib
 
-    cores: int = joblib.cpu_count()
+    with unbound():
+        cores: int = joblib.cpu_count()
     core.set_core_budget(cores)
     return cores
 

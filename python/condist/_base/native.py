@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from .. import _cpu
+from .binding import unbound
 
 __all__ = ["available_instruction_sets", "core"]
 
@@ -32,4 +33,5 @@ def _chosen_instruction_set() -> str:
 if TYPE_CHECKING:
     from .. import _core as core
 else:
-    core = importlib.import_module(f"condist._core_{_chosen_instruction_set()}")
+    with unbound():
+        core = importlib.import_module(f"condist._core_{_chosen_instruction_set()}")
