@@ -166,6 +166,7 @@ class _Problem:
         self.x = check.table(x, "x")
         rows, columns = self.x.shape
         self.queries = check.table(x_query, "x_query", like=("x", columns))
+        check.same_column_order(x_query, "x_query", x, "x")
         self.threads = thread_count(n_jobs)
         self.options = lp_options(
             columns, bandwidth, degree, kernel, threshold, fallback, self.threads
@@ -389,6 +390,8 @@ def periodic_density(
     check.same_rows(responses, "y", n, "x")
     queries = check.table(x_query, "x_query", like=("x", d))
     points = density_points(y_query, q, len(queries), grid)
+    check.same_column_order(x_query, "x_query", x, "x")
+    check.same_column_order(y_query, "y_query", y, "y")
     x_period, y_period = (
         check.periods(period_x, "period_x", d),
         check.periods(period_y, "period_y", q),

@@ -385,3 +385,11 @@ def test_draws_survive_a_death(client, tmp_path):
     found = cd.sample(fitted, fatal(X, tmp_path / "reads", 12), 5, rng=0).compute()
     assert_array_equal(found, expected)
     assert workers - set(client.nthreads())
+
+
+def test_merged_frames_stay_paired_on_a_cluster(client):
+    rows = pd.DataFrame({"x": NEW[:, 0], "y": NEW.sum(axis=1), "key": np.arange(300) % 20})
+    keys = dd.from_pandas(pd.DataFrame({"key": np.arange(20), "z": 1.0}), npartitions=3)
+    merged = dd.from_pandas(rows, npartitions=3).merge(keys, on="key")
+    found = cd.lp_mean(merged[["x"]], merged.y * merged.z, [0.3, 0.6], bandwidth=0.1)
+    assert_allclose(found, condist.lp_mean(rows.x, rows.y, [0.3, 0.6], bandwidth=0.1))

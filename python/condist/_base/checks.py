@@ -92,6 +92,21 @@ def table(value: Any, name: str, like: tuple[str, int] | None = None) -> Floats:
     return array
 
 
+def same_column_order(value: Any, name: str, table: Any, other: str) -> None:
+    """Columns are paired by position, which is a mistake if two frames' names say otherwise."""
+    given, wanted = _labels(value), _labels(table)
+    if given != wanted and set(given) == set(wanted):
+        raise ValueError(
+            f"{name} must have its columns in the order of {other}, {wanted}, not {given}"
+        )
+
+
+def _labels(value: Any) -> list[Any]:
+    # An Arrow table's `columns` are the data.
+    is_arrow = hasattr(type(value), "column_names")
+    return list(value.column_names if is_arrow else getattr(value, "columns", ()))
+
+
 def same_rows(array: Floats, name: str, rows: int, other: str) -> None:
     if len(array) != rows:
         raise ValueError(f"{name} must have as many rows as {other} ({rows}), not {len(array)}")

@@ -60,6 +60,7 @@ class _Problem:
         local.scalar_response(self.table.responses)
         columns = self.table.covariates
         self.queries = check.table(x_query, "x_query", like=("x", columns))
+        check.same_column_order(x_query, "x_query", x, "x")
         options = partial(local.lp_options, columns, bandwidth, degree, kernel, threshold, fallback)
         self.options = options(thread_count(n_jobs))
         self.period = check.periods(period, "period", columns)
@@ -169,6 +170,8 @@ def periodic_density(
     table = Table(x, y, sample_weight)
     queries = check.table(x_query, "x_query", like=("x", table.covariates))
     points = local.density_points(y_query, table.responses, len(queries), grid)
+    check.same_column_order(x_query, "x_query", x, "x")
+    check.same_column_order(y_query, "y_query", y, "y")
     x_period, y_period = (
         check.periods(period_x, "period_x", table.covariates),
         check.periods(period_y, "period_y", table.responses),

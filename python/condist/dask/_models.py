@@ -3,6 +3,7 @@
 
 import math
 import pickle
+import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks as check
 from .._base.checks import Floats, Seed
+from ._frames import is_frame
 
 
 def predict(model: Any, X: Any, quantiles: ArrayLike | None = None) -> da.Array:
@@ -60,8 +62,10 @@ def _apply(
     """`before` and `after` are the axes around that of the rows, less the response's own."""
     if not hasattr(model, "response_shape_"):
         raise ValueError(f"model must be a fitted condist estimator, not {model!r}")
-    if not isinstance(X, da.Array) and not hasattr(X, "to_dask_array"):
+    if not isinstance(X, da.Array) and not is_frame(X):
         raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
+    if is_frame(X) and X.ndim == 1:
+        X = X.to_frame()
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, not {X.ndim}")
     if X.shape[1] != model.n_features_in_:
@@ -71,12 +75,16 @@ def _apply(
     if isinstance(X, da.Array):
         chunks, lengths = X.rechunk({1: -1}).to_delayed().ravel(), X.chunks[0]
     else:
-        chunks, lengths = X.to_delayed(), [math.nan] * X.npartitions
+        # Simplifying skips unused columns. Optimising would also join partitions.
+        chunks = X.simplify().to_delayed(optimize_graph=False)
+        lengths = [math.nan] * len(chunks)
 
     # One task rebuilds the model. Unlike scattered data, it can be run again when a worker dies.
     shared = delayed(pickle.loads)(pickle.dumps(model))
     after += model.response_shape_
-    answer = delayed(partial(_answer, job, (*before, 0, *after)), name="condist-answer")
+    # The name is all that tells one job from another when calls are taken to be pure.
+    name = f"condist-answer-{uuid.uuid4().hex}"
+    answer = delayed(partial(_answer, job, (*before, 0, *after)), name=name)
     parts = [
         da.from_delayed(answer(shared, rows, k), (*before, length, *after), dtype=np.float64)
         for k, (rows, length) in enumerate(zip(chunks, lengths, strict=True))

@@ -16,6 +16,7 @@ from .._base import checks as check
 from .._base.checks import Floats
 from .._base.config import thread_count
 from .._base.native import core
+from ._frames import as_arrays, is_frame, refuse_separate_shuffles
 
 T = TypeVar("T")
 Reply: TypeAlias = tuple[Floats, Floats]
@@ -40,8 +41,14 @@ class Table:
     """`x`, `y` and the weights, cut at the same rows. Only `survey` and `ask` read them."""
 
     def __init__(self, x: Any, y: Any, sample_weight: Any) -> None:
-        given = [x, y] if sample_weight is None else [x, y, sample_weight]
-        arrays = [_array(value, name) for value, name in zip(given, NAMES, strict=False)]
+        given = {"x": x, "y": y}
+        if sample_weight is not None:
+            given["sample_weight"] = sample_weight
+        if frames := {name: value for name, value in given.items() if is_frame(value)}:
+            given |= as_arrays(frames)
+        given = {name: _array(value, name) for name, value in given.items()}
+        refuse_separate_shuffles(given)
+        arrays = list(given.values())
         self.covariates, self.responses = _columns(arrays[0], "x"), _columns(arrays[1], "y")
         rows = len(arrays[0])
         check.same_rows(arrays[1], "y", rows, "x")
@@ -84,8 +91,6 @@ class Table:
 
 
 def _array(value: Any, name: str) -> Any:
-    if hasattr(value, "to_dask_array"):
-        value = value.to_dask_array()
     if not isinstance(value, da.Array):
         if is_dask_collection(value):
             raise TypeError(f"{name} must be an array or a frame, not {type(value).__name__}")
