@@ -27,7 +27,7 @@ def with_correlation(fit: WindowFit, threads: int) -> WindowFit:
     # Local constants have no negative weights, whose products would cancel.
     mates = replace(fit.select(asked), windows=replace(fit.windows, degree=0, min_rows=0.0))
     windows = mates.weights(mates.x[evenly(len(asked), _WINDOWS)], threads)
-    measured = mates.plan.with_correlation(windows, _errors(fit, asked, threads))
+    measured = mates.plan.with_correlation(windows, held_out_errors(fit, asked, threads))
     return replace(fit, plan=replace(fit.plan, correlation=measured.correlation))
 
 
@@ -39,7 +39,7 @@ def _block_mates(plan: Plan) -> Indices:
     return np.flatnonzero(rng.random(len(plan.block)) * sizes[plan.block] < taken[plan.block])
 
 
-def _errors(fit: WindowFit, asked: Indices, threads: int) -> Floats:
+def held_out_errors(fit: WindowFit, asked: Indices, threads: int) -> Floats:
     """The ranks of these rows' errors when their blocks are held out."""
     # The first and the last block leave every query some rows, however small they are.
     ends = [fit.plan.block.argmin(), fit.plan.block.argmax()]

@@ -13,6 +13,7 @@ from .._holdout import Plan
 from .._input.response import find_ties, quantiles, spread
 from .._input.table import Table
 from .fit import WindowFit, Windows, native_blocks
+from .tied_queries import TiedQueries
 
 #: The tail shares among which the likelihood chooses.
 TAIL_SHARES = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1])
@@ -78,7 +79,7 @@ class Scorer:
             weight = times.astype(np.float64)
         self.weight = weight / weight.sum()
         self.asked, self.queries, self.truth = asked, self.x[asked], self.y[asked]
-        self.left_out = core.LeftOut(native_blocks(self.plan), asked)
+        self.blocks = native_blocks(self.plan)
         self.tie_widths = scales.tie_widths(self.truth)
         self.axes = [axis.native() for axis in table.axes]
         self._cached: tuple[list[int], core.Rows] | None = None
@@ -108,11 +109,15 @@ class Scorer:
                 column.clip(low - _FENCE * scale, high + _FENCE * scale, out=column)
         return fenced
 
+    def fit(self, windows: Windows) -> WindowFit:
+        y = self.y if windows.bandwidth_y.size else self.fenced_y
+        layout, axes = self.table.layout, self.table.axes
+        return WindowFit(layout, axes, windows, self.x, y, self.row_weight, self.plan)
+
     def score(self, windows: Windows) -> tuple[Floats, Windows]:
         """Each query's loss, and the windows with their best tail share."""
         layout = self.table.layout
-        y = self.y if windows.bandwidth_y.size else self.fenced_y
-        fit = WindowFit(layout, self.table.axes, windows, self.x, y, self.row_weight, self.plan)
+        fit = self.fit(windows)
         if self._cached is None or self._cached[0] != fit.used.tolist():
             self._cached = fit.used.tolist(), fit.make_rows(numbered=True)
         rows, queries = self._cached[1], self.queries[:, fit.used]
@@ -129,8 +134,9 @@ class Scorer:
         self, rows: core.Rows, queries: Floats, options: core.LpOptions, windows: Windows
     ) -> tuple[Floats, Floats, float]:
         widths = windows.bandwidth_y.tolist()
+        left_out = core.LeftOut(self.blocks, self.asked)
         found = core.left_out_densities(
-            rows, queries, self.truth, self.tie_widths, options, widths, self.axes, self.left_out
+            rows, queries, self.truth, self.tie_widths, options, widths, self.axes, left_out
         )
         kernels, tail = found.kernels, found.tail
         # In units of the spread; the floor keeps a wild outlier from steering the search.
@@ -145,8 +151,17 @@ class Scorer:
     def _crps(
         self, rows: core.Rows, queries: Floats, options: core.LpOptions, windows: Windows
     ) -> tuple[Floats, Floats]:
-        source = core.WindowLaws(rows, queries, options, windows.bandwidth_y, 0.0, self.left_out)
+        y = self.fenced_y[self.asked]
+        # Queries of different blocks leave different rows out, which can matter however many stay.
+        block = self.plan.block[self.asked] * self.plan.has_blocks
+        leaving = (self.row_weight * self.plan.leaving)[self.asked]
+        tied = TiedQueries(np.column_stack([queries, block]), y, leaving)
+        left_out = core.LeftOut(self.blocks, self.asked[tied.scored])
+        source = core.WindowLaws(
+            rows, queries[tied.scored], options, windows.bandwidth_y, 0.0, left_out
+        )
         laws = core.Laws(source, self.axes, check.KERNELS[windows.kernel], 0)
-        crps, supported = laws.marginal_crps(self.fenced_y[self.asked], self.threads)
+        crps, supported = laws.marginal_crps(y[tied.scored], self.threads)
         scale = np.where(self.scales.spread > 0, self.scales.spread, np.inf)
-        return (crps / scale).sum(axis=1), supported.astype(np.float64)
+        flags = supported[:, None].astype(np.float64)
+        return (tied.fill(crps) / scale).sum(axis=1), tied.fill(flags)[:, 0]

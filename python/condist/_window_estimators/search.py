@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from .._base.checks import Floats
 from .._holdout import Plan
 from .._input.response import spread
 from .._input.table import Table
+from .correlation import held_out_errors
 from .cross_validation import ResponseScales, Scorer
 from .fit import Windows
+from .shortlist import Shortlist
 
 Move = Callable[[Windows, float], Windows]
 
@@ -22,6 +25,8 @@ _PAIR_BUDGET = 6e9
 _MAX_QUERIES = 2000
 # Beyond this, the eigen solves alone would make the search slow.
 _MAX_TERMS = 66
+# Columns tried in one round. The first stage reaches its least sample at this width.
+_MAX_CANDIDATES = 32
 
 
 class _Search:
@@ -44,8 +49,9 @@ class _Search:
         return float((self.losses * self.scorer.weight).sum())
 
     def _score(self, windows: Windows) -> tuple[Floats, Windows]:
-        widths = np.concatenate([windows.bandwidth, windows.bandwidth_y])
-        key = (windows.degree, windows.min_rows, *(f"{width:.9e}" for width in widths))
+        used = np.flatnonzero(windows.bandwidth < self.absent)
+        widths = (f"{width:.9e}" for width in (*windows.bandwidth[used], *windows.bandwidth_y))
+        key = (windows.degree, windows.min_rows, used.tobytes(), *widths)
         if key not in self.seen:
             self.seen[key] = self.scorer.score(windows)
         return self.seen[key]
@@ -126,11 +132,25 @@ class _Search:
         rule = 2.5 * self.spread[j] * self.scorer.size ** (-1 / (4 + columns))
         return min(rule * math.sqrt(columns), self.widest[j])
 
+    @cached_property
+    def shortlist(self) -> Shortlist:
+        return Shortlist(self.scorer.x, self.scorer.row_weight, self.category)
+
+    def candidates(self) -> list[int]:
+        """The unused columns to try, so few that the trials do not grow with the table's width."""
+        unused = sorted(set(self.varying) - set(self.used()))
+        if len(unused) <= _MAX_CANDIDATES:
+            return unused
+        fit, rows = self.scorer.fit(self.best), np.arange(self.scorer.size)
+        merit = self.shortlist.merit(held_out_errors(fit, rows, self.scorer.threads), self.used())
+        # Rounding keeps the last digits from ordering equal columns.
+        return sorted(unused, key=lambda j: -round(float(merit[j]), 6))[:_MAX_CANDIDATES]
+
     def add_columns(self) -> bool:
         # With many columns, some would pass a fixed bar by chance.
         evidence = math.sqrt(math.log(len(self.varying) + 1))
         added = False
-        for j in sorted(set(self.varying) - set(self.used())):
+        for j in self.candidates():
             width = self.reference(j, len(self.used()) + 1)
             # At the reference width, a fast oscillation averages out and looks like no effect.
             factors = (1, 1 / 4, 3) if self.used() else (1, 1 / 4, 3, 1 / 16)
