@@ -5,10 +5,12 @@ mean over the rows. Lower is better, except for `coverage`. The scorers negate t
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._base import checks as check
 from ._base.checks import Floats, Seed
@@ -140,6 +142,8 @@ def _mean(
 class Scorer:
     """A negated loss, for `scoring=`. It reaches through pipelines and fitted searches."""
 
+    _weight_request: bool | str | None = None
+
     def __init__(self, loss: Callable[..., float], **options: Any) -> None:
         self._loss = loss
         self._options = options
@@ -151,6 +155,28 @@ class Scorer:
     def __repr__(self) -> str:
         options = "".join(f", {name}={value}" for name, value in self._options.items())
         return f"Scorer({self._loss.__name__}{options})"
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under metadata routing, say whether to take weights, or under which name.
+
+        As with scikit-learn's scorers, routing weights is an error until this has been said.
+        """
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "set_score_request needs sklearn.set_config(enable_metadata_routing=True)"
+            )
+        self._routing(sample_weight)  # which checks it
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """What scikit-learn's routers are to pass to this scorer."""
+        return self._routing(self._weight_request)
+
+    def _routing(self, sample_weight: bool | str | None) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=sample_weight)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """A weighted search with several scorers asks this of each."""

@@ -294,7 +294,6 @@ def test_bad_options(options, message):
     ("X", "message"),
     [
         (np.ones(3), "Reshape your data"),
-        (pd.Series([1.0]), "Reshape your data"),
         (pl.LazyFrame({"a": [1]}), "LazyFrame"),
         ([[1, 2], [3]], "X is not a table"),
         (np.ones((0, 2)), r"0 sample\(s\)"),

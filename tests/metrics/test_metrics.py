@@ -1,13 +1,17 @@
+import copy
 import pickle
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from sklearn import config_context
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_pinball_loss
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -91,12 +95,6 @@ def test_any_container_of_y_and_weights_as_repeats(law, loss):
     assert loss(law[3], Y[3]) == loss(law[3:4], Y[3:4])
 
 
-def test_response_columns_are_matched_by_name():
-    y = pd.DataFrame({"a": Y, "b": -Y})
-    law = KernelConditionalDensity(0.3).fit(X, y).predict_distribution(X)
-    assert metrics.log_score(law, y[["b", "a"]]) == metrics.log_score(law, y)
-
-
 def test_an_impossible_row_of_no_weight_does_not_count():
     score = metrics.log_score(equal_atoms([0.0, 2.0], 2), [1, 2], sample_weight=[0, 1])
     assert score == pytest.approx(np.log(2))
@@ -152,3 +150,38 @@ def test_a_weighted_search_takes_several_scorers():
     grid = {"bandwidth": [5.0, 0.2]}
     search = GridSearchCV(KernelConditionalDensity(), grid, scoring=SCORERS, refit="log", cv=2)
     assert search.fit(X, Y, sample_weight=1 + X[:, 0]).best_params_ == {"bandwidth": 0.2}
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+def test_response_columns_are_matched_by_name(frame):
+    y = np.column_stack([Y, -Y])
+    model = KernelConditionalDensity(0.3).fit(X, frame({"a": Y, "b": -Y}))
+    law, shuffled = model.predict_distribution(X), frame({"b": -Y, "other": 0 * Y, "a": Y})
+    assert metrics.log_score(law, shuffled) == metrics.log_score(law, y)
+    assert metrics.crps(law.marginal("b"), shuffled) == metrics.crps(law.marginal(1), -Y)
+    with pytest.raises(ValueError, match=r"y lacks .*\['a'\]"):
+        metrics.log_score(law, frame({"b": -Y, "A": Y}))
+
+
+@pytest.mark.parametrize("scoring", ["crps", "pinball", "several"])
+def test_scorers_take_routed_weights(scoring):
+    weight, folds = np.where(X[:, 0] > 0.5, 0.01, 1.0), KFold(2)
+    scorer = copy.copy(SCORERS["crps" if scoring == "several" else scoring])
+
+    def scores(**metadata):
+        model = LocalPolynomialCDF(0.3).set_fit_request(sample_weight=False)
+        given = {"score": scorer, "again": scorer} if scoring == "several" else scorer
+        return cross_validate(model, X, Y, scoring=given, cv=folds, params=metadata)["test_score"]
+
+    fitted = [(LocalPolynomialCDF(0.3).fit(X[a], Y[a]), b) for a, b in folds.split(X)]
+    weighted = [scorer(model, X[b], Y[b], sample_weight=weight[b]) for model, b in fitted]
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        scorer.set_score_request(sample_weight=True)
+    with config_context(enable_metadata_routing=True):
+        with pytest.raises(UnsetMetadataPassedError, match="sample_weight"):
+            scores(sample_weight=weight)
+        scorer.set_score_request(sample_weight=True)
+        assert scores(sample_weight=weight) == pytest.approx(weighted)
+        assert scores() != pytest.approx(weighted)
+        scorer.set_score_request(sample_weight="exposure")
+        assert scores(exposure=weight) == pytest.approx(weighted)

@@ -5,6 +5,7 @@ from typing import Any
 from .._base import checks as check
 from .._base.checks import Floats
 from .._distribution import Distribution
+from .._input.columns import response_by_name
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
@@ -37,9 +38,10 @@ def observed(law: Distribution, y: Any, *, broadcast: bool = False) -> Floats:
         raise TypeError(f"law must come from predict_distribution, not be {type(law).__name__}")
     shape = law.shape + law.event_shape
     names = law._batch.fit.layout.response_names
-    if law.event_shape and names and set(map(str, getattr(y, "columns", ()))) == set(names):
-        y = y[list(names)]
+    y = response_by_name(y, names and tuple(names[j] for j in law._coordinates()))
     values = check.finite(y, "y")
+    if not law.shape and values.shape == (1, *shape):
+        values = values[0]
     if broadcast:
         if values.shape[-1:] != shape[-1:] or values.shape[-2:-1] not in ((), (1,), shape[:1]):
             raise ValueError(f"y must broadcast with shape {shape}, not have shape {values.shape}")

@@ -1,7 +1,6 @@
 """Learn what each column of a table is, and encode tables as float64 arrays."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,17 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import MAX_MAGNITUDE, widths
+from .._base.native import core
 from .frames import (
     DURATIONS,
     NUMBERS,
     TEXT,
     Column,
+    Columns,
     Level,
     as_table,
     peek_frame,
     read_cell,
     read_column,
 )
+from .names import Names, by_position, check_names, column_index, column_names
+from .records import are_records, as_named_table, series_as_record
 from .text import refuse_disguised_values
 
 UNSEEN = -1.0
@@ -48,28 +52,15 @@ class Schema:
 
     def index(self, key: object, argument: str) -> int:
         """Return the position of the column that `argument` gave by name or by index."""
-        width = len(self.kinds)
-        if isinstance(key, str) and self.names is not None and key in self.names:
-            return self.names.index(key)
-        if (
-            isinstance(key, int | np.integer)
-            and not isinstance(key, bool)
-            and -width <= key < width
-        ):
-            return int(key) % width
-        named = "X has no column names" if self.names is None else f"X has {list(self.names)}"
-        raise ValueError(
-            f"`{argument}` refers to {key!r}, which is not a column: {named}, "
-            f"and its indices run from 0 to {width - 1}."
-        )
+        return column_index(key, self.names, len(self.kinds), argument, "X")
 
     def encode(self, X: Any, *, allow_missing: bool, owner: str) -> NDArray[np.float64]:
         """Return X as a new C-contiguous array, with categories as codes and times as seconds."""
         encoded = self._encode_quickly(X, allow_missing)
         if encoded is not None:
             return encoded
-        table, names = _open_table(X)
-        _check_names(self.names, names, owner)
+        table, names = _open_table(X, self)
+        check_names(self.names, names, owner)
         if table.shape[1] != len(self.kinds):
             raise ValueError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -95,7 +86,7 @@ class Schema:
 
     def _encode_quickly(self, X: Any, allow_missing: bool) -> NDArray[np.float64] | None:
         """Encode the common clean inputs. None leaves the rest, and all errors, to `encode`."""
-        if type(X) is list and len(X) <= _FEW_ROWS:
+        if type(X) is list and len(X) <= _FEW_ROWS and not are_records(X):
             X = as_table(X, "X")
         if type(X) is not np.ndarray:
             names, rows = peek_frame(X, _FEW_ROWS) or ((), ())
@@ -104,7 +95,7 @@ class Schema:
             return None
         if X.dtype.kind in "fiu" and all(self._holds_plain_numbers):
             encoded = X.astype(np.float64, order="C")
-            if np.count_nonzero(np.isfinite(encoded)) == encoded.size:
+            if core.all_within(encoded, -MAX_MAGNITUDE, MAX_MAGNITUDE):
                 return encoded
         if X.dtype.kind in "fiubUO" and 0 < len(X) <= _FEW_ROWS:
             return self._encode_rows(X.tolist(), allow_missing)
@@ -116,16 +107,20 @@ class Schema:
         cells: list[Level] = []
         for row in rows:
             for j, cell in enumerate(row):
-                if type(cell) is float and self._holds_plain_numbers[j] and math.isfinite(cell):
+                if (
+                    type(cell) is float
+                    and self._holds_plain_numbers[j]
+                    and abs(cell) <= MAX_MAGNITUDE
+                ):
                     cells.append(cell)
                     continue
                 try:
                     kind, value = read_cell(cell)
-                    infinite = not isinstance(value, str | None) and math.isinf(value)
                 except (TypeError, ValueError, OverflowError):
                     return None
                 expected = allow_missing if kind is None else kind in self.kinds[j]
-                if infinite or not expected or kind == DURATIONS:  # polars' rows drop nanoseconds
+                too_large = not isinstance(value, str | None) and abs(value) > MAX_MAGNITUDE
+                if too_large or not expected or kind == DURATIONS:  # polars' rows drop nanoseconds
                     return None
                 codes = self._codes[j]
                 cells.append(value if codes is None else codes.get(value, UNSEEN))
@@ -174,17 +169,17 @@ def read_table(
     }
     if not isinstance(periods, Mapping | None):
         raise TypeError(f"`periods` must map column names or indices to periods, not {periods!r}.")
-    given = {schema.index(key, "periods"): period for key, period in (periods or {}).items()}
+    given = by_position(periods or {}, names, width, "periods", "X")
 
     subjects = [schema._subject(j) for j in range(width)]
     columns = [read_column(table, j, subjects[j]) for j in range(width)]
     levels = tuple(_learn_levels(columns[j], j in listed, subjects[j]) for j in range(width))
-    for j, period in given.items():
+    for j, period in enumerate(given):
         if period is not None and levels[j] is not None:
             raise ValueError(f"`periods` lists {subjects[j]}, which is also categorical.")
     schema = replace(
         schema,
-        periods=tuple(_read_period(given.get(j), columns[j], subjects[j]) for j in range(width)),
+        periods=tuple(_read_period(given[j], columns[j], subjects[j]) for j in range(width)),
         levels=levels,
         kinds=tuple(tuple(sorted(column.kinds)) for column in columns),
     )
@@ -197,7 +192,7 @@ def read_response(
     """Return y as a new array of the same shape, and its column names."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    table = as_table(y, "y")
+    table = as_named_table(y, "y")
     shape = table.shape
     if len(shape) not in (1, 2) or 0 in shape[1:]:
         raise ValueError(f"y must have shape (n,) or (n, q), not {shape}.")
@@ -205,56 +200,64 @@ def read_response(
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows and y has {shape[0]}."
         )
-    response = np.empty((n_rows, math.prod(shape[1:])))
-    names = _column_names(table)
-    for j in range(response.shape[1]):
-        subject = "y" if len(shape) == 1 else f"column {names[j] if names else j!r} of y"
-        column = read_column(table, j, subject)
-        if others := sorted(column.kinds - {NUMBERS}):
-            raise ValueError(f"Found {' and '.join(others)} in {subject}. Convert it to numbers.")
-        response[:, j] = column.to_numbers()
+    names = column_names(table, "y")
+    response = _response_columns(table, names, range(math.prod(shape[1:])))
     return _check_finite(response.reshape(shape), "y", False, owner), names
 
 
-def _open_table(X: Any) -> tuple[Any, tuple[str, ...] | None]:
-    table = as_table(X, "X")
+def response_by_name(y: Any, names: Names) -> Any:
+    """The columns of a table `y` that `names` lists, in that order. Unnamed `y` stays as it is."""
+    if names is None or (isinstance(y, np.ndarray) and not y.dtype.names):
+        return y
+    table = as_named_table(y, "y")
+    given = column_names(table, "y") if len(table.shape) == 2 else None
+    if given is None:
+        return y
+    if len(given) == len(names) == 1:
+        names = given  # a lone column cannot be mistaken for another
+    if missing := [name for name in names if name not in given]:
+        raise ValueError(
+            f"y lacks the columns {missing} of the fitted response; it has {list(given)}. "
+            f"Rename its columns, or pass an array in the order {list(names)}."
+        )
+    return _response_columns(table, given, [given.index(name) for name in names])
+
+
+def _response_columns(table: Any, names: Names, positions: Sequence[int]) -> NDArray[np.float64]:
+    response = np.empty((len(table), len(positions)))
+    for place, j in enumerate(positions):
+        subject = "y" if len(table.shape) == 1 else f"column {names[j] if names else j!r} of y"
+        column = read_column(table, j, subject)
+        if others := sorted(column.kinds - {NUMBERS}):
+            raise ValueError(f"Found {' and '.join(others)} in {subject}. Convert it to numbers.")
+        response[:, place] = column.to_numbers()
+    return response
+
+
+def _open_table(X: Any, fitted: Schema | None = None) -> tuple[Any, Names]:
+    if fitted is not None:
+        X = series_as_record(X, fitted.names)
+    table = as_named_table(X, "X", fitted.names if fitted else None)
+    is_series = len(table.shape) == 1 and not isinstance(table, np.ndarray)
+    if is_series and fitted is not None and len(fitted.kinds) > 1:
+        raise ValueError(
+            f"X is a Series, which is one column, but the model has {len(fitted.kinds)}. "
+            "Pass a data frame, such as frame.iloc[[i]] for one row."
+        )
+    if is_series:
+        return Columns([table.name], [table]), column_names(table, "X")
+    if len(table.shape) == 1:
+        raise ValueError(
+            f"Expected 2D array or data frame for X, got 1D {type(X).__name__} instead. Reshape "
+            "your data with np.reshape(X, (-1, 1)) if it has a single feature, or "
+            "np.reshape(X, (1, -1)) if it is a single sample."
+        )
     if len(table.shape) != 2:
         raise ValueError(
-            f"Expected 2D array or data frame for X, got {len(table.shape)}D {type(X).__name__} "
-            "instead. Reshape your data with X.reshape(-1, 1) if it has a single feature, or "
-            "X.reshape(1, -1) if it is a single sample."
+            "X must be a 2D array, a data frame in memory, a dict of columns or a list of "
+            f"records, not {type(X).__name__} of shape {table.shape}."
         )
-    return table, _column_names(table)
-
-
-def _column_names(table: Any) -> tuple[str, ...] | None:
-    if isinstance(table, np.ndarray):
-        return None
-    names = table.columns if len(table.shape) == 2 else [table.name or None]
-    return tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
-
-
-def _check_names(fitted: tuple[str, ...] | None, given: tuple[str, ...] | None, owner: str) -> None:
-    """Use scikit-learn's wording, which its checks and its users' warning filters match."""
-    if fitted == given:
-        return
-    if fitted is None or given is None:
-        has, fit = ("has", "without") if fitted is None else ("does not have valid", "with")
-        message = f"X {has} feature names, but {owner} was fitted {fit} feature names"
-        warnings.warn(message, UserWarning, stacklevel=4)
-        return
-    details = ""
-    for heading, names in (
-        ("unseen at fit time", sorted(set(given) - set(fitted))),
-        ("seen at fit time, yet now missing", sorted(set(fitted) - set(given))),
-    ):
-        if names:
-            shown = names if len(names) <= 5 else [*names[:5], "..."]
-            details += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in shown)
-    raise ValueError(
-        "The feature names should match those that were passed during fit.\n"
-        + (details or "Feature names must be in the same order as they were in fit.\n")
-    )
+    return table, column_names(table, "X")
 
 
 def _check_finite(
@@ -268,6 +271,8 @@ def _check_finite(
                 f"Found {fault} in {len(rows)} of {len(values)} rows of {subject}, first at row "
                 f"{rows[0]}, which {owner} does not accept. Drop or fill those rows."
             )
+    if (np.abs(values) > MAX_MAGNITUDE).any():
+        raise ValueError(f"{subject} has values beyond the limit of ±{MAX_MAGNITUDE:g}")
     return values
 
 
@@ -303,4 +308,4 @@ def _read_period(period: Any, column: Column, subject: str) -> float | None:
             f"`periods` must give {subject} a positive finite number, or a timedelta if it holds "
             f"dates or times, not {period!r}."
         )
-    return float(length)
+    return float(widths(length, f"the period of {subject}", 1)[0])

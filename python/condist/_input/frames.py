@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -44,6 +45,21 @@ class Column(NamedTuple):
         return [*labels, None], _gather(positions, self.rows)
 
 
+@dataclass(frozen=True)
+class Columns:
+    """A table without a frame: its labels, and a series or a flat array for each."""
+
+    columns: list[Any]
+    cells: list[Any]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.cells)
+
+    def __len__(self) -> int:
+        return len(self.cells[0]) if self.cells else 0
+
+
 def as_table(data: Any, argument: str) -> Any:
     """Return a narwhals frame or series, or else a NumPy array of any shape."""
     table = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
@@ -61,8 +77,10 @@ def as_table(data: Any, argument: str) -> Any:
 
 
 def read_column(table: Any, position: int, subject: str) -> Column:
-    """Read a column of what `as_table` returned. Errors call it `subject`."""
+    """Read a column of what `as_table` returned, or of `Columns`. Errors call it `subject`."""
     try:
+        if isinstance(table, Columns):
+            table = table.cells[position]
         if isinstance(table, np.ndarray):
             return _read_array(table[:, position] if table.ndim == 2 else table)
         if isinstance(table, nw.DataFrame):

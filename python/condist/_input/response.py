@@ -1,6 +1,7 @@
 """Where each coordinate of the response lives, and what its training values say about it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats
 from .._base.native import core
+from .names import Names, by_position
 
 #: Bandwidths are shares of a spread, and their inverses must not overflow.
 LEAST_SPREAD = 1e-290
@@ -33,9 +35,16 @@ class Axis:
         return core.Axis(*astuple(self))
 
 
-def declared_axes(y: Floats, y_period: Any, y_bounds: Any) -> tuple[Axis, ...]:
+def declared_axes(y: Floats, y_period: Any, y_bounds: Any, names: Names = None) -> tuple[Axis, ...]:
     """The axes that the user declared, checked against the training responses."""
     q = y.shape[1]
+    if isinstance(y_period, Mapping):
+        y_period = by_position(y_period, names, q, "y_period", "y")
+    if isinstance(y_bounds, Mapping):
+        given = by_position(y_bounds, names, q, "y_bounds", "y")
+        if not all(pair is None or np.iterable(pair) for pair in given):
+            raise ValueError(f"y_bounds must map columns to (low, high) pairs, not be {y_bounds!r}")
+        y_bounds = given
     axes = []
     periods = check.periods(y_period, "y_period", q).tolist()
     for column, period, (low, high) in zip(y.T, periods, _bounds(y_bounds, q), strict=True):

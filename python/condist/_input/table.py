@@ -108,8 +108,6 @@ def read(
     response, response_names = read_response(y, len(x), owner=owner)
     given_weight = check.sample_weight(sample_weight, len(x))
     codes = None if groups is None else read_groups(groups, len(x))
-    if np.fmax.reduce(np.abs(x), axis=None) > check.MAX_MAGNITUDE:
-        raise ValueError(f"X has values beyond the limit of ±{check.MAX_MAGNITUDE:g}")
     rows = np.column_stack([check.table(response, "y"), x])
     q = rows.shape[1] - x.shape[1]
     del x
@@ -123,7 +121,7 @@ def read(
         present = weight > 0
         schema = _drop_absent_levels(schema, rows[:, q:], present)
         rows, weight, weightless = rows[present], weight[present], rows[~present, q:]
-    axes = declared_axes(rows[:, :q], estimator.y_period, estimator.y_bounds)
+    axes = declared_axes(rows[:, :q], estimator.y_period, estimator.y_bounds, response_names)
     for j, period in enumerate([axis.period for axis in axes] + list(schema.periods)):
         if period:
             rows[:, j] = wrap(rows[:, j], period)

@@ -102,9 +102,10 @@ class LocalPolynomialCDF(_WindowEstimator):
         kernel: "box", "epanechnikov", "biweight" or "triweight".
         periods: The period of each periodic column, by name or index.
         categorical: Columns to treat as categories, besides those of category, string or bool type.
-        y_period: The response's period; for a vector, one or None per coordinate.
+        y_period: The response's period; for a vector, one or None per coordinate, or a dict by
+            name or index.
         y_bounds: The response's (low, high), with None for an open end; for a vector, one pair for
-            all coordinates, or a pair or None for each.
+            all coordinates, a pair or None for each, or a dict by name or index.
         n_jobs: Threads. The default is every usable core. Results do not depend on it.
 
     Attributes:
@@ -174,9 +175,11 @@ class KernelConditionalDensity(_WindowEstimator):
         kernel: "box", "epanechnikov", "biweight" or "triweight".
         periods: The period of each periodic column, by name or index.
         categorical: Columns to treat as categories, besides those of category, string or bool type.
-        y_period: The response's period; for a vector, one or None per coordinate.
+        y_period: The response's period; for a vector, one or None per coordinate, or a dict by
+            name or index.
         y_bounds: The response's (low, high), with None for an open end; for a vector, one pair for
-            all coordinates, or a pair or None for each. Kernels reflect at the bounds.
+            all coordinates, a pair or None for each, or a dict by name or index. Kernels reflect
+            at the bounds.
         n_jobs: Threads. The default is every usable core. Results do not depend on it.
 
     Attributes:
@@ -212,6 +215,9 @@ class KernelConditionalDensity(_WindowEstimator):
     def _windows(self, table: Table, plan: Plan, threads: int) -> Windows:
         rule, q = self._rule(), len(table.axes)
         bandwidth = None if rule else _given(table, self.bandwidth)
+        if bandwidth is not None:
+            used = np.isfinite(bandwidth)
+            check.within_periods(bandwidth[used], table.layout.periods[used], "bandwidth")
         widths = None
         if self.bandwidth_y is not None:
             widths = self._response_widths(table, self.bandwidth_y, "bandwidth_y")
