@@ -1,5 +1,8 @@
 """The estimators keep scikit-learn's conventions."""
 
+import inspect
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,12 +11,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
 
-from condist import KernelConditionalDensity, LocalPolynomialCDF
+from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
 
 
 def excused(model):
@@ -69,3 +73,19 @@ def test_pipeline_passes_quantiles_on(estimator):
 def test_grid_search_finds_the_sensible_bandwidth(estimator, scorer):
     search = GridSearchCV(make(estimator), {"bandwidth": [0.002, 0.2, 5.0]}, scoring=scorer, cv=3)
     assert search.fit(*wave(300)).best_params_ == {"bandwidth": 0.2}
+
+
+def test_score_matches_response_columns_by_name():
+    X, y = wave(100)
+    both = pd.DataFrame({"a": y, "b": -y})
+    model = LocalPolynomialCDF(0.2).fit(X, both)
+    assert model.score(X, both[["b", "a"]]) == pytest.approx(model.score(X, both.to_numpy()))
+
+
+def test_showing_a_model_does_not_compute_its_importances():
+    model = make(DistributionRegressor).fit(*wave(60, 2))
+    with mock.patch("condist._regressor.importances") as importances:
+        repr(model), estimator_html_repr(model), estimator_html_repr(make_pipeline(model))
+        shown = dict(inspect.getmembers(model))
+    assert not importances.called and {"holdout_", "n_features_in_", "predict"} <= set(shown)
+    assert model.feature_importances_.sum() == pytest.approx(1)

@@ -15,6 +15,7 @@ from .._distribution import Distribution
 from .._distribution.batch import CACHE_BYTES, Batch, Fit
 from .._holdout import HoldOut, Plan, choose_plan
 from .._input import table as _table
+from .._input.columns import response_by_name
 from .._saving import restore_estimator, store
 
 if TYPE_CHECKING:
@@ -97,6 +98,11 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
     def predict_distribution(self, X: Any) -> Distribution:
         """The whole law at each row of `X`, in one object."""
         return self._distribution(X, CACHE_BYTES)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of `predict`. The columns of a response frame are matched by name."""
+        names = self._fitted().layout.response_names
+        return super().score(X, response_by_name(y, names), sample_weight)
 
     def held_out_distribution(self) -> Distribution:
         """Each training row's law without that row or its block, in the order given.

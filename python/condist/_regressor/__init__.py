@@ -36,9 +36,10 @@ class DistributionRegressor(ConditionalEstimator):
     Args:
         periods: The period of each periodic column, by name or index.
         categorical: Columns to treat as categories, besides those of category, string or bool type.
-        y_period: The response's period; for a vector, one or None per coordinate.
+        y_period: The response's period; for a vector, one or None per coordinate, or a dict by
+            name or index.
         y_bounds: The response's (low, high), with None for an open end; for a vector, one pair for
-            all coordinates, or a pair or None for each.
+            all coordinates, a pair or None for each, or a dict by name or index.
         n_jobs: Threads. The default is every usable core. Results do not depend on it.
         random_state: A seed or a NumPy generator, for the order in which rows train the metrics.
             None is the same as 0, so a fit is always repeatable.
@@ -76,6 +77,11 @@ class DistributionRegressor(ConditionalEstimator):
             fit = train_chain(table, plan, context) if q > 1 else train(table, plan, context)
         fit.prepare(threads)
         return fit
+
+    def __dir__(self) -> list[str]:
+        """Omits the importances, since notebooks and debuggers read whatever is listed."""
+        cheap = (name for name in object.__dir__(self) if not name.endswith("importances_"))
+        return [name for name in cheap if hasattr(self, name)]
 
     def _importances(self) -> Importances:
         """Computed on first use, and kept with the fit."""
