@@ -161,6 +161,10 @@ def test_response_columns_are_matched_by_name(frame):
     assert metrics.crps(law.marginal("b"), shuffled) == metrics.crps(law.marginal(1), -Y)
     with pytest.raises(ValueError, match=r"y lacks .*\['a'\]"):
         metrics.log_score(law, frame({"b": -Y, "A": Y}))
+    with pytest.raises(ValueError, match=r"y lacks .*\['a'\]"):
+        metrics.crps(law.marginal("a"), frame({"b": -Y}))
+    row = pd.Series({"b": -Y[0], "a": Y[0]})
+    assert metrics.log_score(law[0], row) == metrics.log_score(law[0], y[0])
 
 
 @pytest.mark.parametrize("scoring", ["crps", "pinball", "several"])

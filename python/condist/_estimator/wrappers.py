@@ -37,8 +37,7 @@ def observed(law: Distribution, y: Any, *, broadcast: bool = False) -> Floats:
     if not isinstance(law, Distribution):
         raise TypeError(f"law must come from predict_distribution, not be {type(law).__name__}")
     shape = law.shape + law.event_shape
-    names = law._batch.fit.layout.response_names
-    y = response_by_name(y, names and tuple(names[j] for j in law._coordinates()))
+    y = response_by_name(y, law._batch.fit.layout.response_names, law._coordinate)
     values = check.finite(y, "y")
     if not law.shape and values.shape == (1, *shape):
         values = values[0]

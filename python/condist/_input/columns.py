@@ -205,16 +205,18 @@ def read_response(
     return _check_finite(response.reshape(shape), "y", False, owner), names
 
 
-def response_by_name(y: Any, names: Names) -> Any:
-    """The columns of a table `y` that `names` lists, in that order. Unnamed `y` stays as it is."""
+def response_by_name(y: Any, names: Names, coordinate: int | None = None) -> Any:
+    """A table's columns for all the fitted `names`, or for one. Unnamed `y` stays as it is."""
     if names is None or (isinstance(y, np.ndarray) and not y.dtype.names):
         return y
-    table = as_named_table(y, "y")
+    table = as_named_table(series_as_record(y, names), "y")
     given = column_names(table, "y") if len(table.shape) == 2 else None
     if given is None:
         return y
     if len(given) == len(names) == 1:
         names = given  # a lone column cannot be mistaken for another
+    if coordinate is not None:
+        names = (names[coordinate],)
     if missing := [name for name in names if name not in given]:
         raise ValueError(
             f"y lacks the columns {missing} of the fitted response; it has {list(given)}. "
