@@ -14,6 +14,7 @@ constexpr Index kUnits = NetworkLayout::kUnits, kLayers = NetworkLayout::kLayers
 constexpr float kKnee = 6;
 // Inputs level off towards this, so that no outlier throws a network far.
 constexpr float kReach = 5;
+constexpr float kMostTarget = 1e6, kMostLogScale = 3;
 
 Index tiled(Index rows) { return (rows + kRowTile - 1) / kRowTile * kRowTile; }
 
@@ -89,7 +90,8 @@ void NetworkPass::run(const float* first, const float* weights, Index count) {
       for (Index j = 0; j < kUnits; j += kFloatWidth) {
         total += load(into(kLayers) + row * kUnits + j) * load(last + k * kUnits + j);
       }
-      outputs_[row * layout_.outputs() + k] = sum<float>(total);
+      const float most = k < layout_.targets ? kMostTarget : kMostLogScale;
+      outputs_[row * layout_.outputs() + k] = std::clamp(sum<float>(total), -most, most);
     }
   }
 }

@@ -161,7 +161,7 @@ class Trainer {
     for (Index i = 0; i < batch; ++i) {
       float pull[NetworkLayout::kMostTargets + 1];
       const float square = miss(i, rows_[i], pull), error = std::sqrt(square);
-      const float scale = typical_ * std::exp(std::clamp(pass_.outputs(i)[targets], -3.0f, 3.0f));
+      const float scale = typical_ * std::exp(pass_.outputs(i)[targets]);
       const float share = static_cast<float>(importance_[rows_[i]]) / batch;
       const float soft = kSoftness * scale,
                   factor = share / std::sqrt(square + soft * soft) / scale;

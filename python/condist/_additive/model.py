@@ -12,8 +12,9 @@ from .bases import bases
 from .curves import Curve, curve
 from .profiles import Profile
 
-# A category with more levels is fitted by backfitting, outside the dense solve.
-_DENSE_LEVELS = 40
+# The dense solve is cubic in the levels. A category with more than the first number, or that would
+# take their total past the second, is fitted by backfitting instead.
+_DENSE_LEVELS, _ALL_DENSE_LEVELS = 40, 300
 _BACKFITS = 6
 _MOST_LEVERAGE = 0.95
 # Further blocks are added to these, which keeps their scores' variance and bounds the cost.
@@ -70,13 +71,20 @@ class _Levels:
         return self.effect[self.codes] - old
 
 
+def _large(profiles: Sequence[Profile]) -> list[bool]:
+    levels = np.array([len(p.knots.at) * (p.kind == "category") for p in profiles], np.intp)
+    order = np.argsort(levels, kind="stable")
+    total = np.cumsum(levels[order])[np.argsort(order)]
+    return ((levels > _DENSE_LEVELS) | (total > _ALL_DENSE_LEVELS)).tolist()
+
+
 class Additive:
     """Products here are sparse or in the core, whose rounding does not depend on BLAS threads."""
 
     def __init__(self, profiles: Sequence[Profile], x: Floats, threads: int) -> None:
         self.profiles, self.threads = profiles, threads
         self.size, self.columns = x.shape
-        self.is_large = [p.kind == "category" and len(p.knots.at) > _DENSE_LEVELS for p in profiles]
+        self.is_large = _large(profiles)
         dense = [p for p, large in zip(profiles, self.is_large, strict=True) if not large]
         self.design = core.HatDesign([p.knots.native() for p in dense], x)
         self.codes = [

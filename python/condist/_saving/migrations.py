@@ -102,7 +102,12 @@ def _regressor_from_1(old: Record) -> Record:
         "layout": old["layout"],
         "plan": _plan_from_1(old["weight"][np.argsort(old["order"])]),
         "rows": {"record": "stored rows", **rows},
-        "near": {"record": "fitted law", "parameters": parameters, "centres": old["centres"]},
+        "near": {
+            "record": "fitted law",
+            "parameters": parameters,
+            "centres": old["centres"],
+            "log_scales": np.zeros(len(old["centres"])),
+        },
         "far": None,
         "gate": None,
         "units": None,

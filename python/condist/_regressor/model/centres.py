@@ -37,16 +37,18 @@ class Estimate(NamedTuple):
     Attributes:
         variance: The estimate's, over one row's.
         distance: Squared, to the nearest row that it rests on; 0 if it rests on all of them.
+        log_scale: What it adds to the additive model of the log error.
     """
 
     values: Floats
     variance: Floats
     distance: Floats
+    log_scale: Floats
 
     @staticmethod
     def of_all_rows(values: Floats) -> "Estimate":
         none = np.zeros(len(values))
-        return Estimate(values, none, none)
+        return Estimate(values, none, none, none)
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ class LocalCentre:
         def predict(features: Features, threads: int) -> Estimate:
             queries = features.coordinates.take(self.coordinates, axis=1)
             found = self.native.predict(index, queries, None, threads)
-            return Estimate(found.values + self.base(features), found.variance, found.nearest)
+            return _local_estimate(found.values + self.base(features), found)
 
         return predict
 
@@ -189,7 +191,11 @@ class LocalCentre:
         fitted = self.base(held_out)[rows, held_out.version[rows]] + found.values
         if self.on_trend or known.level_part.any():
             fitted = held_out.without_trend_pull(known, rows, fitted)
-        return Estimate(fitted, found.variance, found.nearest)
+        return _local_estimate(fitted, found)
+
+
+def _local_estimate(values: Floats, found: core.LocalEstimates) -> Estimate:
+    return Estimate(values, found.variance, found.nearest, np.zeros(len(values)))
 
 
 @dataclass(frozen=True)
@@ -215,14 +221,13 @@ class Blend:
         return Blend(*zip(*(term for term in terms if term[1]), strict=True))
 
     def combine(self, estimates: Sequence[Estimate]) -> Estimate:
-        terms = zip(estimates, self.shares, self.distance_scales, strict=True)
-        values, variance, distance = Estimate.of_all_rows(np.zeros(estimates[0].values.shape))
-        for found, share, scale in terms:
-            values += share * found.values
-            variance = variance + share * found.variance
-            if scale:
-                distance = distance + scale * found.distance
-        return Estimate(values, variance, distance)
+        values, variances, distances, log_scales = map(np.array, zip(*estimates, strict=True))
+        return Estimate(
+            np.einsum("m,mic->ic", self.shares, values),
+            np.einsum("m,mi->i", self.shares, variances),
+            np.einsum("m,mi->i", self.distance_scales, distances),
+            log_scales.sum(axis=0),
+        )
 
     def predictor(self, known: Known, threads: int) -> Predictor:
         parts = [centre.predictor(known, threads) for centre in self.centres]

@@ -44,10 +44,11 @@ class Parameters:
 
 @dataclass(frozen=True)
 class FittedLaw:
-    """`centres` are the held-out centres of the first stored rows, which are the donors."""
+    """With the blend's held-out `Estimate` at the first stored rows, which are the donors."""
 
     parameters: Parameters
     centres: Floats
+    log_scales: Floats
 
 
 class Located(NamedTuple):
@@ -65,8 +66,12 @@ class Located(NamedTuple):
     departure: Departure
 
 
-def _traits(features: Features) -> Traits:
-    return Traits(features.log_scale, features.skew, features.logits)
+def _traits(features: Features, log_scale: Floats) -> Traits:
+    """Of the first rows, for which a centre adds `log_scale`."""
+    rows = slice(len(log_scale))
+    return Traits(
+        features.log_scale[rows] + log_scale[:, None], features.skew[rows], features.logits[rows]
+    )
 
 
 class SearchableLaw:
@@ -85,7 +90,7 @@ class SearchableLaw:
             rows.weight,
             rows.y,
             law.centres,
-            _traits(features),
+            _traits(features, law.log_scales),
         ).lenders(p.shape)
         self._donors, self._donor_rows = donors.native(p.shape, p.transforms, threads), donors.row
         self._twins = None
@@ -107,8 +112,8 @@ class SearchableLaw:
         x, starts = p.fillers.completed(x)
         inside = p.extrapolation.inside(x) if p.extrapolation else x
         features = p.features(inside, threads)
-        centres, variance, distance = self._centre(features, threads)
-        positions = self._positions(features, centres)
+        centres, variance, distance, log_scale = self._centre(features, threads)
+        positions = self._positions(features, centres, log_scale)
         if self._twins and not distance.all():
             self._twins.move_onto_twins(positions)
         departure = Departure()
@@ -124,22 +129,24 @@ class SearchableLaw:
     ) -> Located:
         """Some of the stored rows, each without its block. Training can say how the trend moves."""
         features, known = self._known(threads)
-        centres, variance, distance = self.parameters.blend.held_out(
+        centres, variance, distance, log_scale = self.parameters.blend.held_out(
             known, held_out or HeldOut.with_fixed_trend(known, self.plan), stored, threads
         )
         if held_out is None:
             # The trend has seen the rows that trained it, so their centres are those from training.
             trained = stored < len(self.law.centres)
             centres[trained] = self.law.centres[stored[trained]]
-        positions = self._positions(Features(*(part[stored] for part in features)), centres)
+            log_scale[trained] = self.law.log_scales[stored[trained]]
+        own = Features(*(part[stored] for part in features))
+        positions = self._positions(own, centres, log_scale)
         variance = variance + np.exp(features.log_variance[stored, 0])
         block = self.plan.block[stored].astype(np.intp)
         return Located(None, positions._replace(block=block), variance, distance, Departure())
 
-    def _positions(self, features: Features, centres: Floats) -> Positions:
+    def _positions(self, features: Features, centres: Floats, log_scale: Floats) -> Positions:
         p = self.parameters
         coordinates = features.coordinates.take(p.shape.coordinates, axis=1)
-        return Positions.of(coordinates, centres, _traits(features), p.transforms)
+        return Positions.of(coordinates, centres, _traits(features, log_scale), p.transforms)
 
     def source(self, found: Located) -> core.LawSource:
         """A law per completion."""

@@ -19,12 +19,16 @@ class NetworkCentre:
         coordinates: Those it reads, before the trend.
         weights: A row per member. See `NetworkLayout` in the core.
         error: The root mean square of the members' held-out errors.
+        usual_scale: The members' mean log scale over the rows.
+        scale_share: How far their log scale is believed.
     """
 
     coordinates: Indices
     targets: int
     weights: NDArray[np.float32]
-    error: float
+    error: float = 1.0
+    usual_scale: float = 0.0
+    scale_share: float = 1.0
 
     searches = False
 
@@ -38,16 +42,17 @@ class NetworkCentre:
         return core.Networks(len(self.coordinates) + self.targets, self.targets, self.weights)
 
     def members(self, coordinates: Floats, trend: Floats, threads: int) -> Floats:
-        """Of shape (rows, members, targets)."""
+        """Of shape (rows, members, outputs). The last output is the log scale."""
         inputs = np.concatenate([coordinates, trend], axis=1)
-        return self._native.predict(inputs, threads)[:, :, :-1]
+        return self._native.predict(inputs, threads)
 
     def estimate(self, members: Floats) -> Estimate:
         count = members.shape[1]
         mean = members.sum(axis=1) / count
-        gaps = members - mean[:, None]
+        gaps = (members - mean[:, None])[:, :, :-1]
         variance = np.einsum("imc,imc->i", gaps, gaps) / ((count - 1) * self.error**2)
-        return Estimate(mean, variance, np.zeros(len(mean)))
+        log_scale = self.scale_share * (mean[:, -1] - self.usual_scale)
+        return Estimate(mean[:, :-1], variance, np.zeros(len(mean)), log_scale)
 
     def predictor(self, known: Known, threads: int) -> Predictor:
         return lambda features, threads: self.estimate(
@@ -58,6 +63,7 @@ class NetworkCentre:
 
     def held_out(self, known: Known, held_out: HeldOut, rows: Indices, threads: int) -> Estimate:
         if held_out.network is not None:
-            return Estimate._make(part[rows] for part in held_out.network)
+            found = Estimate._make(part[rows] for part in held_out.network)
+            return found._replace(log_scale=self.scale_share * found.log_scale)
         points = known.points.of(rows, self.coordinates)
         return self.estimate(self.members(points, known.trend[rows], threads))

@@ -92,7 +92,7 @@ class Judge(NamedTuple):
         return np.array([self.targets - candidate.held_out.values for candidate in candidates])
 
     def _cancelled_share(self, cancelled: Floats, errors: Floats) -> Floats:
-        """By mean lengths, which no outlier decides. The factor makes them agree for normal errors."""
+        """By mean lengths, which no outlier decides. The factor is that for normal errors."""
         sizes = np.einsum("i,mi->m", self.weight, np.sqrt((errors**2).sum(axis=2)))
         ratios = 0.9 * np.einsum("i,mi->m", self.weight, np.sqrt(cancelled)) / (sizes + 1e-300)
         return np.minimum(ratios**2, 0.25)

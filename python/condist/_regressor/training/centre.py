@@ -1,7 +1,8 @@
 """Trains the candidate centres, and blends those that earn their place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,20 +10,28 @@ from ..._base.checks import Floats
 from ..._input.response import gap
 from ..model.centres import Blend, Centre, LocalCentre, TrendCentre
 from ..model.extrapolation import FAR
+from ..model.network import NetworkCentre
 from ..model.transform import response_centres
 from . import local
-from .additive import CrossFit
 from .blending import Candidate, Judge
 from .context import Context
 from .sample import Sample
-from .trend import SCALE_DOUBT, Space, Trend, scale_targets
+from .scale import Scale, fit_scale
+from .trend import Space, Trend, scale_targets
 
 _BLENDING_ROWS = 5000
 # No query is far within this share of the rows' spread, however dense they are.
 _LEAST_REACH = 0.05
-# The costlier local fits are tried if the line takes this share from the others.
+# The costlier local fits are tried if the line takes these shares. From bench/constants.py.
 _SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
 _LEAST_SHARE = 0.1
+
+
+class Searcher(NamedTuple):
+    """A local centre, with its held-out values at the first rows."""
+
+    centre: LocalCentre
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Centring:
 
     Attributes:
         held_out: Each row's centre without that row.
-        scale: The additive model of those centres' errors.
+        scale: Of those centres' errors.
         far_share: The distance at which a query is far, over the rows' own spread.
         optimism: Roughly the share by which training has flattered those errors.
         pessimism: See `Judge`.
@@ -40,38 +49,28 @@ class Centring:
 
     blend: Blend
     held_out: Floats
-    scale: CrossFit
+    scale: Scale
     far_share: float
     optimism: float
     pessimism: float
-    searcher: Candidate | None
+    searcher: Searcher | None
 
 
 def fit_centre(
     sample: Sample, trend: Trend, space: Space, network: Centre | None, context: Context
 ) -> Centring:
     n, asked = sample.size, slice(min(sample.size, _BLENDING_ROWS))
-    weight = sample.tuning_weight[asked] + 1e-300
-    judge = Judge(trend.targets[asked], weight, space.evidence)
-    candidates = _candidates(sample, trend, space, network, judge, context)
-    searching = [candidate for candidate in candidates if candidate.centre.searches]
-    searcher = min(searching, key=lambda found: judge.error(found.held_out.values), default=None)
-
-    candidates, shares = _worth_keeping(candidates, judge, n)
-    if context.recipe.trend and context.recipe.pooling:
-        # The trend, which is first, is smooth. Others keep a share as far as they clearly gain.
-        trust = judge.trust(candidates, shares, trend.sufficiency, sample.weight.sum())
-        shares = trust * shares + (1 - trust) * (np.arange(len(shares)) == 0)
-    candidates, shares = (
-        [c for c, s in zip(candidates, shares, strict=True) if s],
-        shares[shares > 0],
-    )
+    judge = Judge(trend.targets[asked], sample.tuning_weight[asked] + 1e-300, space.evidence)
+    tried = _candidates(sample, trend, space, network, judge, context)
+    candidates, shares = _earning(tried, judge, sample, trend, context)
     optimism = float((shares * judge.optimisms(candidates)).sum())
     pessimism, held_out = judge.pessimism(candidates, shares), judge.blended(candidates, shares)
-    if searcher and not any(candidate.centre.searches for candidate in candidates):
-        candidates.append(searcher._replace(centre=local.distance_only(searcher.centre)))
-        shares = np.append(shares, 0.0)
 
+    searching = [(centre, found) for centre, found in tried if isinstance(centre, LocalCentre)]
+    best = min(searching, key=lambda pair: judge.error(pair[1].values), default=None)
+    if best and not any(candidate.centre.searches for candidate in candidates):
+        candidates.append(Candidate(local.distance_only(best[0]), best[1]))
+        shares = np.append(shares, 0.0)
     reaches = [_reach(candidate, space) for candidate in candidates]
     searches = sum(candidate.centre.searches for candidate in candidates)
     scales = tuple(1 / (searches * far) if far else 0.0 for far, _ in reaches)
@@ -80,9 +79,18 @@ def fit_centre(
         rows = np.arange(len(held_out), n)
         rest = blend.contributing().held_out(space.known, space.held_out, rows, context.threads)
         held_out = np.vstack([held_out, rest.values])
+
     errors = scale_targets(sample, trend.transform, held_out, trend.scale.fitted, context)
-    scale = trend.fitter.tune(errors, trend.scale.variances, updates=2, doubt=SCALE_DOUBT)
+    has_network = any(centre is network for centre in blend.centres) and context.recipe.scale
+    offered = space.held_out.network if has_network else None
+    scale = fit_scale(sample, trend, errors, offered.log_scale if offered else np.zeros(n))
+    centres = tuple(
+        replace(centre, scale_share=scale.share) if isinstance(centre, NetworkCentre) else centre
+        for centre in blend.centres
+    )
     far_share = max(share for _, share in reaches)
+    searcher = Searcher(best[0], best[1].values) if best else None
+    blend = replace(blend, centres=centres)
     return Centring(blend, held_out, scale, far_share, optimism, pessimism, searcher)
 
 
@@ -139,14 +147,19 @@ def _candidates(
     return found + [linear] * (recipe.linear or not others) + others
 
 
-def _worth_keeping(
-    candidates: Sequence[Candidate], judge: Judge, rows: int
+def _earning(
+    tried: Sequence[Candidate], judge: Judge, sample: Sample, trend: Trend, context: Context
 ) -> tuple[list[Candidate], Floats]:
-    """With their shares. A search per query needs a fair one."""
-    kept, least = list(candidates), _LEAST_SHARE if rows < 50_000 else 0.15
+    """The candidates that have a share, and their shares. A search per query needs a fair one."""
+    kept, least = list(tried), _LEAST_SHARE * (1 if sample.size < 50_000 else 1.5)
     while True:
         shares = judge.shares(kept)
         searching = np.where([candidate.centre.searches for candidate in kept], shares, 1.0)
         if searching.min() >= least:
-            return kept, shares
+            break
         del kept[int(np.argmin(searching))]
+    if context.recipe.trend and context.recipe.pooling:
+        # The trend, which is first, is smooth. Others keep a share as far as they clearly gain.
+        trust = judge.trust(kept, shares, trend.sufficiency, sample.weight.sum())
+        shares = trust * shares + (1 - trust) * (np.arange(len(shares)) == 0)
+    return [kept[k] for k in np.flatnonzero(shares)], shares[shares > 0]

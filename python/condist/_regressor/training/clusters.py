@@ -11,7 +11,7 @@ from ..._holdout import Plan
 from ..model.centres import LocalCentre
 from ..model.gates import SiteGate
 from ..model.points import DistinctPoints
-from .blending import Candidate
+from .centre import Searcher
 from .context import Context
 from .law import Trained
 from .sample import Sample
@@ -40,16 +40,16 @@ class _Trial:
     """A local centre's errors without some rows' blocks, beside those without the rows alone."""
 
     def __init__(
-        self, sample: Sample, near: Trained, searcher: Candidate, block: Indices, context: Context
+        self, sample: Sample, near: Trained, searcher: Searcher, block: Indices, context: Context
     ) -> None:
         centre, own = searcher
-        asked = np.flatnonzero(sample.centred().weight[: len(own.values)])[:_QUERIES]
+        asked = np.flatnonzero(sample.centred().weight[: len(own)])[:_QUERIES]
         self.plan = sample.plan.in_blocks("clusters", "", block)
         held_out = near.trend_under(sample, self.plan)
         found = centre.held_out(near.space.known, held_out, asked, context.threads)
         alone, together = (
             sample.weight[asked] * np.abs(near.trend.targets[asked] - centres).sum(axis=1)
-            for centres in (own.values[asked], found.values)
+            for centres in (own[asked], found.values)
         )
         self.cost = float(together.sum() / (alone.sum() + 1e-300))
         loss = together - alone

@@ -19,7 +19,7 @@ from .trend import Space, Trend, scale_targets
 
 # Each fold solves every row again, so there are only as many as give about this many queries.
 # From bench/constants.py.
-_FOLD_QUERIES = 4000
+_FOLD_QUERIES = 1000
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,7 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
     n, plan, trend, centre = sample.size, sample.plan, stages.trend, stages.centre
     if plan.has_blocks:
         # No one row has much pull on a centre from another block, so the search can hold it out.
-        donors = stages.rows(
-            sample, law, centre.held_out, centre.scale.fit.fitted, stages.odds.fitted
-        )
+        donors = stages.rows(sample, law, centre.held_out, centre.scale.fitted, stages.odds.fitted)
         queries = stages.held_out_rows(sample, law).select(slice(2 * HELD_OUT_ROWS))
         return [Fold(donors.lenders(law.shape), queries)]
 
@@ -109,9 +107,10 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         )
         errors = scale_targets(centred, trend.transform, centres, trend.scale.fitted, context)
         left = additive.without(trend.fitter.rows, centred.weight * (gone[:n] > 0))
-        scale = additive.fit(errors, left, centre.scale.fit.variances, leverage=False)
+        added, variances = centre.scale.added[:, None], centre.scale.additive.fit.variances
+        scale = additive.fit(errors - added, left, variances, leverage=False).fitted + added
         logits = np.where(gone[:n, None] > 0, stages.odds.held_out, stages.odds.fitted)
-        everyone = stages.rows(sample, law, centres, scale.fitted, logits)
+        everyone = stages.rows(sample, law, centres, scale, logits)
         donors = replace(everyone, weight=sample.weight * (1 - gone[:n])).lenders(law.shape)
         asked = everyone.select(queries)
         return Fold(donors, replace(asked, positions=asked.positions._replace(block=None)))

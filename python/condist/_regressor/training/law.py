@@ -76,7 +76,7 @@ def train_stages(sample: Sample, context: Context) -> Trained:
         if sample.plan.kind in ("rows", "runs"):
             law = weigh_twins(law, sample, space, folds, context)
     variance = fit_trend_variance(centred, trend, space, centre.blend)
-    fits = [centre.scale.fit], [pooling.skew], odds.fits, [variance]
+    fits = [centre.scale.additive.fit], [pooling.skew], odds.fits, [variance]
     parameters = Parameters(
         (law.transform,),
         trend.feature_map(space.coordinates, *fits),
@@ -85,4 +85,5 @@ def train_stages(sample: Sample, context: Context) -> Trained:
         choose_fillers(sample, trend, context),
         fit_extrapolation(centred, trend, centre),
     )
-    return Trained(FittedLaw(parameters, centre.held_out), law.correlation, trend, space, centre)
+    fitted = FittedLaw(parameters, centre.held_out, centre.scale.added)
+    return Trained(fitted, law.correlation, trend, space, centre)

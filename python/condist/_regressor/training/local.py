@@ -15,7 +15,7 @@ from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .sample import Sample
 from .trend import Space
 
-STEPS = 70
+STEPS = 40
 _MAX_CURVED = 8
 
 

@@ -25,7 +25,7 @@ _GRID = 2048.0
 
 
 class Taught(NamedTuple):
-    """The values of `held_out` are single members'. Its variance is that among the others."""
+    """`held_out` is from single members, but for its variance, which is that among the others."""
 
     centre: NetworkCentre
     held_out: Estimate
@@ -40,7 +40,8 @@ def train_network(
     n, known, weight = sample.size, space.known, sample.weight
     plan, rows = held_out.plan.select(sample.training), np.arange(n)
     # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
-    folds = (plan if plan.has_blocks else replace(plan, block=rows)).folds(_MEMBERS)
+    dealt = plan if plan.has_blocks else replace(plan, block=rows.astype(np.int32))
+    folds = dealt.folds(_MEMBERS)
     kept = np.array([1 - fold.out * plan.leaving for fold in folds])
     if len(folds) < 3 or np.count_nonzero(kept * weight, axis=1).min() < _LEAST_ROWS:
         return None
@@ -72,13 +73,15 @@ def train_network(
         threads=context.threads,
     ).reshape(shape)
 
-    centre = NetworkCentre(used, targets.shape[1], weights, 1.0)
+    centre = NetworkCentre(used, targets.shape[1], weights)
     members = centre.members(points[:, used], trend, context.threads)
     own = np.array([fold.queries for fold in folds]).T
-    square = np.average(((members[own] - targets) ** 2).sum(axis=1), weights=weight)
-    centre = replace(centre, error=math.sqrt(square) + 1e-9)
+    values, usual = members[own][:, :-1], np.average(members[:, :, -1], axis=0, weights=weight)
+    square = np.average(((values - targets) ** 2).sum(axis=1), weights=weight)
+    centre = replace(centre, error=math.sqrt(square) + 1e-9, usual_scale=float(usual.mean()))
     others = centre.estimate(members[~own].reshape(n, len(folds) - 1, -1))
-    return Taught(centre, others._replace(values=members[own]))
+    log_scale = (members[:, :, -1] - usual)[own]
+    return Taught(centre, others._replace(values=values, log_scale=log_scale))
 
 
 def _on_grid(values: Floats) -> Floats:

@@ -40,7 +40,7 @@ def fit_pooling(sample: Sample, trend: Trend, space: Space, centre: Centring) ->
         return Pooling(None, level)
     centres = response_centres(centre.held_out, [transform])[rest, 0] * follows
     # A noisy stretch that lies within one fold would be measured by the quiet rows' scale.
-    scales = centre.scale.fit.fitted if sample.plan.has_blocks else centre.scale.held_out
+    scales = centre.scale.fitted if sample.plan.has_blocks else centre.scale.held_out
     log_scale = scales[rest, 0] * follows
     y, weight = y[rest], sample.weight[rest]
     rows = float(weight.sum() ** 2 / (weight**2 * sample.plan.leaving[sample.training][rest]).sum())

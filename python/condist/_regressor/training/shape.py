@@ -18,7 +18,7 @@ from .folds import Fold, Law, Stages
 from .sample import Sample
 from .trend import Space, Trend
 
-STEPS = 80
+STEPS = 40
 _WINDOWS = 200
 
 
