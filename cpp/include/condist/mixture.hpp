@@ -34,6 +34,7 @@ struct Axis {
   }
   /// Brings a value between floor() and ceiling() by reflecting or wrapping it.
   double fold(double value) const;
+  void check() const;
 };
 
 /// Weighted product kernels, and one broad component that gives the law its tails.
@@ -52,6 +53,8 @@ struct Mixture {
   bool supported = true;
 
   Index size() const { return length(weights); }
+  /// Readers index and loop by these numbers, and a source's may come from a damaged file.
+  void check() const;
   /// In a vector, the broad component gives each atom of coordinate j this share of the atom's own
   /// weight. Otherwise seeing an atom would rule it out, and leave the other coordinates no tails.
   double tail_at_atoms(Index j, const Axis& axis) const {

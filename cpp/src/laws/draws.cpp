@@ -37,7 +37,7 @@ const Table& quantile_table(Kernel kernel) {
 }
 
 double kernel_quantile(const Table& table, double p) {
-  const double position = kCells * std::sqrt(2 * std::max(std::min(p, 1 - p), 0.0));
+  const double position = kCells * std::sqrt(2 * std::max(0.0, std::min(p, 1 - p)));
   const int cell = static_cast<int>(position);
   return std::copysign(table[cell] + (position - cell) * (table[cell + 1] - table[cell]), p - 0.5);
 }

@@ -26,6 +26,7 @@ class GivenSource : public LawSource {
     PerWorker<JointLaw> joints(threads);
     PerWorker<Mixture> rests(threads);
     whole_.source()->build(queries, threads, [&](Index k, const Mixture& mixture, int worker) {
+      mixture.check();
       JointLaw& joint = joints[worker];
       joint.assign(mixture, whole_);
       const bool possible = joint.see(&leading_[queries[k] * known_], known_);

@@ -89,11 +89,7 @@ Laws::Laws(std::shared_ptr<const LawSource> source, std::vector<Axis> axes, Kern
       budget_(budget),
       kept_(budget > 0 ? source_->size() : 0) {
   require(length(axes_) == source_->responses(), "there must be one axis per response");
-  for (const Axis& axis : axes_) {
-    require(axis.period >= 0 && axis.low <= axis.inner_low && axis.inner_low <= axis.inner_high &&
-                axis.inner_high <= axis.high,
-            "an axis' limits are out of order");
-  }
+  for (const Axis& axis : axes_) axis.check();
   for (auto& mixture : kept_) mixture.store(nullptr, std::memory_order_relaxed);
 }
 
@@ -139,6 +135,7 @@ void Laws::visit(Span<Index> laws, double nanoseconds, int threads,
   }
   starts.push_back(length(asked));
   source_->build(distinct, threads, [&](Index k, const Mixture& mixture, int worker) {
+    mixture.check();
     keep(distinct[k], mixture);
     for (Index i = starts[k]; i < starts[k + 1]; ++i) {
       if (nanoseconds > 1e4 || i % 64 == 63) checkpoint();

@@ -29,7 +29,7 @@ void Regions::prepare(const ScalarLaw& law) {
     }
   } else if (law.axis().whole) {
     const double low = law.icdf(kNegligible), count = law.icdf(1 - kNegligible) - low + 1;
-    counted_ = count <= kMaxWholeNumbers;
+    counted_ = count >= 1 && count <= kMaxWholeNumbers;
     for (double k = 0; counted_ && k < count; ++k) {
       points_.push_back(low + k);
       heights_.push_back(law.pmf(low + k));
@@ -72,6 +72,8 @@ void Regions::tabulate_density() {
         i + 1 < size && std::abs(heights_[i + 1] - heights_[i]) < 1e-12 * heights_[i];
     if (std::exchange(follows_level, level) || level) heights_[i] *= 1 + 1e-5 * i / size;
   }
+  require(all_within(heights_, 0, std::numeric_limits<double>::max()),
+          "a law's density is beyond the range of doubles");
 }
 
 double Regions::mode() const {

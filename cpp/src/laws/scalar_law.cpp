@@ -63,7 +63,8 @@ void ScalarLaw::add_images(Part part) {
   pieces_.push_back(part);
   for (const double side : {-1.0, 1.0}) {
     double image = part.centre, mirror = side < 0 ? from : to;
-    for (int lap = 0; lap < 4096 && std::isfinite(mirror); ++lap, mirror += side * span) {
+    for (int lap = 0; std::isfinite(mirror); ++lap, mirror += side * span) {
+      require(lap < 4096, "a kernel is thousands of times as wide as its axis");
       image = axis_.image(image, mirror);
       if (!add(image)) break;
     }
