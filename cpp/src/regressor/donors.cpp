@@ -68,6 +68,8 @@ Donors::Donors(const Positions& positions, const DonorWeights& weights, const Re
       index_(index_of(positions, weights, responses, length(transforms_), metric, threads)) {
   for (const Transform& transform : transforms_) {
     require(transform.table.size() > 1 && transform.step > 0, "a transform needs a rising table");
+    require(transform.least_width >= 0 && transform.spread >= 0, "a transform's width is negative");
+    transform.axis.check();
   }
 }
 

@@ -15,6 +15,7 @@ void Pooled::check() const {
               lower_tail.size() > 2 && lower_tail.size() == upper_tail.size() &&
               finite(lower_tail) && finite(upper_tail),
           "the pooled quantiles are not whole");
+  axis.check();
   require(is_share(local_share) && is_share(broad_share) && broad_share < 1,
           "a pooled share is out of range");
   require(finite(support) && std::is_sorted(support.begin(), support.end()),

@@ -91,6 +91,7 @@ double Pooler::add_masses(const Pooled& pooled, const Traits& traits, const Loca
 }
 
 void Pooler::round_to(const Vector& support) {
+  mixture_.check();
   unrounded_.assign(mixture_, 0, Axis{}, Kernel::epanechnikov);
   mixture_.centres.clear();
   mixture_.widths.clear();
