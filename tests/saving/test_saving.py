@@ -10,12 +10,13 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from fixtures.make_fixture import answers, reopened_answers
 from models import ESTIMATORS, every_estimator, make, quantiles, run_python, wave
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condist import Conformal, _saving
+from condist import Conformal, LocalPolynomialCDF, Synthesizer, _saving
 from condist._base.native import available_instruction_sets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -49,6 +50,50 @@ def test_joblib(model, tmp_path, compress, mmap_mode):
     assert answers(opened, X, Y) == answers(model, X, Y)
     assert (opened.local_weights(X) != model.local_weights(X)).nnz == 0
     assert answers(pickle.loads(pickle.dumps(opened)), X, Y) == answers(model, X, Y)
+
+
+class Named(LocalPolynomialCDF):
+    def __init__(self, name):
+        super().__init__(0.3)
+        self.name = name
+
+
+class NamedSynthesizer(Synthesizer):
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+
+class NamedConformal(Conformal):
+    def __init__(self, name):
+        super().__init__(Named(name).fit(X, Y))
+        self.name = name
+
+
+@pytest.mark.parametrize(
+    "again", [copy.copy, copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))]
+)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Named("a").fit(X, Y),
+        lambda: NamedSynthesizer("a").fit(pd.DataFrame({"shop": X[:, 2]})),
+        lambda: NamedConformal("a").calibrate(X, Y),
+    ],
+)
+def test_a_subclass_keeps_its_required_argument_and_attributes(build, again):
+    saved = build()
+    saved.notes_ = [1, 2]
+    opened = again(saved)
+    assert (type(opened), opened.name, opened.notes_) == (type(saved), "a", [1, 2])
+    assert vars(opened).keys() == vars(saved).keys()
+    assert answers(opened, X, Y) == answers(saved, X, Y)
+
+
+def test_a_parameter_that_the_file_lacks_takes_its_default():
+    state = Named("a").__getstate__()
+    del state["parameters"]["degree"]
+    assert reopen(Named("b"), state).degree == 1
 
 
 @every_estimator

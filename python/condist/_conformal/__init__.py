@@ -129,12 +129,14 @@ class Conformal:
 
     def __getstate__(self) -> dict[str, Any]:
         model, calibration = self._calibrated or (self.model, None)
-        return store(calibration) | {"model": model}
+        others = {k: v for k, v in vars(self).items() if k not in ("model", "_calibrated")}
+        return store(calibration) | {"model": model, "attributes": others}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         calibration = restore(state)
         if "model" not in state:
             raise ValueError("the saved Conformal is incomplete: it has no model")
+        self.__dict__.update(state.get("attributes", {}))
         self.model = state["model"]
         self._calibrated = None if calibration is None else (_snapshot(self.model), calibration)
 

@@ -158,9 +158,7 @@ class ConditionalEstimator(RegressorMixin, BaseEstimator, ABC):
         return store(self.__dict__.get("_fit")) | {"parameters": self._unfitted_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fit, parameters = restore_estimator(state)
-        # Starting from the defaults lets a later release add parameters.
-        self.__dict__ = type(self)().__dict__ | parameters
+        fit, self.__dict__ = restore_estimator(type(self), state)
         if fit is not None:
             self._adopt(fit)
 

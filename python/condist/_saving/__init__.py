@@ -72,15 +72,22 @@ def store(fit: object) -> dict[str, Any]:
 def restore(state: Any) -> Any:
     if not isinstance(state, dict) or not {"format_version", "fit", "checksum"} <= state.keys():
         raise ValueError("the saved model is incomplete or is not a condist model")
-    if (version := state["format_version"]) not in range(1, FORMAT_VERSION + 1):
-        raise ValueError(
-            f"the saved model has format version {version!r}, but this condist reads up to "
-            f"version {FORMAT_VERSION}; if the model is newer, upgrade condist"
-        )
+    check_version(state["format_version"])
     if _checksum(state["fit"]) != state["checksum"]:
         raise ValueError("the saved model is damaged: its contents do not match their checksum")
+    return rebuild(state["fit"], state["format_version"])
+
+
+def check_version(version: Any) -> None:
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        raise ValueError(
+            f"the saved model has format version {version!r:.40}, but this condist reads up to "
+            f"version {FORMAT_VERSION}; if the model is newer, upgrade condist"
+        )
+
+
+def rebuild(plain: Any, version: int) -> Any:
     try:
-        plain = state["fit"]
         for step in STEPS[version - 1 :]:
             plain = step(plain)
         return each_record(plain, _rebuild)
@@ -88,16 +95,23 @@ def restore(state: Any) -> Any:
         raise ValueError(f"the saved model has parts that this condist lacks: {error}") from None
 
 
-def restore_estimator(state: Any) -> tuple[Any, dict[str, Any]]:
-    """Its fit, or None, and its parameters."""
+def restore_estimator(kind: type, state: Any) -> tuple[Any, dict[str, Any]]:
+    """Its fit, or None, and its parameters with any other attributes."""
     fit = restore(state)
     if not isinstance(state.get("parameters"), dict):
         raise ValueError("the saved model is incomplete: it has no parameters")
-    return fit, state["parameters"]
+    # The defaults let a later release add parameters. A subclass's constructor must not run.
+    base = next((base for base in kind.__mro__ if base.__module__ == "condist"), None)
+    return fit, (vars(base()) if base else {}) | state["parameters"]
+
+
+def tag_of(value: Any) -> str | None:
+    """None for anything but a record."""
+    return _TAGS.get(f"{type(value).__module__}:{type(value).__name__}")
 
 
 def _flatten(value: Any) -> Any:
-    if is_dataclass(value):
+    if is_dataclass(value) and type(value).__module__.startswith("condist."):
         parts = {field.name: _flatten(getattr(value, field.name)) for field in fields(value)}
         return {"record": _TAGS[f"{type(value).__module__}:{type(value).__name__}"], **parts}
     if isinstance(value, tuple):
@@ -121,4 +135,6 @@ def _checksum(value: Any, running: int = 0) -> int:
         portable = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
         running = _checksum((portable.dtype.str, portable.shape), running)
         return zlib.crc32(portable.reshape(-1).view(np.uint8).data, running)
-    return zlib.crc32(ascii(value).encode(), running)
+    # Any other value is a column's name, whose repr may differ between processes or releases.
+    is_plain = isinstance(value, str | int | float | None)
+    return zlib.crc32(ascii(value).encode(), running) if is_plain else running

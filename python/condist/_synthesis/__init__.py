@@ -76,5 +76,5 @@ class Synthesizer(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fit: SynthesizerFit | None
-        fit, parameters = restore_estimator(state)
-        self.__dict__ = type(self)().__dict__ | parameters | ({"_fit": fit} if fit else {})
+        fit, parameters = restore_estimator(type(self), state)
+        self.__dict__ = parameters | ({"_fit": fit} if fit else {})
