@@ -27,6 +27,7 @@ PYTHON_LAYERS = [
     "_regressor",
     "_synthesis",
     "_conformal",
+    "_file",
     "metrics",
     "plot",
     "dask",

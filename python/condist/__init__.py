@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from . import plot as plot
     from ._conformal import Conformal
     from ._distribution import Distribution
+    from ._file import load, save
     from ._holdout import HoldOut
     from ._regressor import DistributionRegressor
     from ._synthesis import Synthesizer
@@ -38,6 +39,7 @@ __all__ = [
     "SupportWarning",
     "Synthesizer",
     "bandwidth",
+    "load",
     "lp_cdf",
     "lp_mean",
     "lp_quantile",
@@ -45,12 +47,13 @@ __all__ = [
     "lp_weights",
     "metrics",
     "periodic_density",
+    "save",
     "show_config",
 ]
 
 # These load on first use, so that the functions need neither scikit-learn nor any extra.
 _SUBMODULES = ("dask", "metrics", "plot")
-_CLASSES = {
+_HOMES = {
     "Conformal": "_conformal",
     "Distribution": "_distribution",
     "DistributionRegressor": "_regressor",
@@ -58,14 +61,16 @@ _CLASSES = {
     "KernelConditionalDensity": "_window_estimators",
     "LocalPolynomialCDF": "_window_estimators",
     "Synthesizer": "_synthesis",
+    "load": "_file",
+    "save": "_file",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
-    if name in _CLASSES:
-        return getattr(importlib.import_module(f"{__name__}.{_CLASSES[name]}"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,5 +1,6 @@
 """pandas and polars dtypes as plain data, which can be saved, and series made from them."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -23,6 +24,15 @@ _CELLS: dict[str, Any] = {
     "time": lambda value: (_EPOCH + timedelta(seconds=value)).time(),
     "timedelta": lambda value: timedelta(seconds=value),
 }
+_UNIT, _ZONE = "(s|ms|us|ns)", r"(?!dateutil/)[\w/+:-]+"  # dateutil would open any path
+_SIMPLE = rf"bool|object|>[iuf]\d|u?int\d+|float\d+|(datetime|timedelta)64\[{_UNIT}(, {_ZONE})?\]"
+_NAMES = {
+    "polars": r"U?Int\d+|Float\d+|Decimal|Boolean|String|Categorical|Enum|Null|Date|Datetime"
+    "|Duration|Time",
+    "pandas": rf"{_SIMPLE}|U?Int\d+|Float\d+|boolean|category|str|string\[\w+\]|period\[[\w-]+\]"
+    rf"|(interval|Sparse)\[({_SIMPLE}), [\w.-]+\]"
+    rf"|\w+(\[(day|{_UNIT})(, tz={_ZONE})?\])?\[pyarrow\]",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,10 @@ class Dtype:
     arguments: tuple[Any, ...] = ()
     inner: "Dtype | None" = None
     cell: str = "float"
+
+    def is_known(self, library: str) -> bool:
+        named = re.fullmatch(_NAMES[library], self.name) and self.cell in _CELLS
+        return bool(named) and (self.inner is None or self.inner.is_known(library))
 
 
 def describe(library: str, series: Any, subject: str) -> Dtype:

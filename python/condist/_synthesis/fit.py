@@ -144,6 +144,14 @@ class SynthesizerFit:
                 found[wanted] = self._mended(found[wanted].clip(low, high))
         return found
 
+    def rehearse(self, n: int, threads: int) -> Floats:
+        """Draws from every link, however few rows reach it, and then `n` rows in one attempt."""
+        for place, step in enumerate(self.steps, 1):
+            if step.smooth:
+                known, middle = np.zeros((1, place)), np.full(1, 0.5)
+                step.smooth.quantiles(draw_scores(self._links[step.column], known, middle, threads))
+        return self._rows(n, np.random.default_rng(0), threads, silent)
+
     def _mended(self, rows: Floats) -> Floats:
         for a, b in np.tile(self.orders, (3, 1)):
             rows[:, a] = np.where(rows[:, a] > rows[:, b], rows[:, b], rows[:, a])

@@ -31,6 +31,12 @@ class Form:
     library: str
     fields: tuple[Field, ...]
 
+    def is_known(self) -> bool:
+        """Whether its names are safe to import, look up and parse. They may come from a file."""
+        return self.library in ("pandas", "polars") and all(
+            field.dtype.is_known(self.library) for field in self.fields
+        )
+
 
 def read_frame(frame: Any, categorical: Any) -> tuple[Form, Floats]:
     """Blanks become NaN."""
