@@ -32,9 +32,9 @@ def blaming(subject: str, *passing: type[Exception]) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except (MemoryError, ImportError, *passing):
-        raise
     except Exception as error:
+        if isinstance(error, (MemoryError, ImportError, *passing)):
+            raise
         cause = error if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"{subject}: {cause}") from error
 

@@ -33,11 +33,8 @@ def try_fit(fit: Any, n_jobs: int | None) -> None:
     low, high = np.fmin.reduce(x), np.fmax.reduce(x)
     beyond = np.where(layout.is_category, -1.0, [np.nextafter(low, -np.inf), high])
     queries = np.concatenate([x[:: len(x) // _ROWS + 1], beyond])
-    batch, each, levels = (
-        Batch(fit, queries, n_jobs, 0),
-        np.arange(len(queries)),
-        np.full((1, q), 0.5),
-    )
+    batch = Batch(fit, queries, n_jobs, cache_bytes=0)
+    each, levels = np.arange(len(queries)), np.full((1, q), 0.5)
     if q == 1:
         _require_numbers(batch.read(each, 0, core.Quantity.icdf, levels))
     else:
