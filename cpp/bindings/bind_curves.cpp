@@ -1,4 +1,4 @@
-#include "condist/curves.hpp"
+#include "condist/additive.hpp"
 #include "convert.hpp"
 
 namespace condist::bindings {
@@ -19,40 +19,55 @@ void bind_curves(py::module_& module) {
         return filled(rows.rows, curves.width(),
                       [&](double* out) { curves.apply(rows, threads, out); });
       });
-  py::class_<HatDesign>(module, "HatDesign")
-      .def(py::init([](const std::vector<Knots>& knots, const Array& x) {
+  py::class_<ColumnTerms>(module, "ColumnTerms")
+      .def(py::init([](const Knots& knots, const Array& values) {
+        return ColumnTerms{knots, copy(values)};
+      }));
+  py::class_<AdditiveDesign>(module, "AdditiveDesign")
+      .def(py::init([](const std::vector<ColumnTerms>& columns, const Array& x) {
         const Matrix rows = matrix(x);
-        return unlocked([&] { return HatDesign(knots, rows); });
+        return unlocked([&] { return AdditiveDesign(columns, rows); });
       }))
       .def("gram",
-           [](const HatDesign& design, const Array& weight) {
+           [](const AdditiveDesign& design, const Array& weight, int threads) {
              const auto w = span(weight);
-             return filled(design.slots(), design.slots(),
-                           [&](double* out) { design.gram(w, out); });
+             return filled(design.terms(), design.terms(),
+                           [&](double* out) { design.gram(w, threads, out); });
            })
       .def("project",
-           [](const HatDesign& design, const Array& values) {
+           [](const AdditiveDesign& design, const Array& values) {
              const Matrix v = matrix(values);
-             return filled(design.slots(), v.cols, [&](double* out) { design.project(v, out); });
+             return filled(design.terms(), v.cols, [&](double* out) { design.project(v, out); });
            })
       .def("apply",
-           [](const HatDesign& design, const Array& coefficients) {
+           [](const AdditiveDesign& design, const Array& coefficients) {
              const Matrix c = matrix(coefficients);
              return filled(design.rows(), c.cols, [&](double* out) { design.apply(c, out); });
            })
-      .def("leverage", [](const HatDesign& design, const Array& covariance, int threads) {
+      .def("leverage", [](const AdditiveDesign& design, const Array& covariance, int threads) {
         const Matrix c = matrix(covariance);
         return filled(design.rows(), 1, [&](double* out) { design.leverage(c, threads, out); });
       });
-  module.def("solve", [](const Array& array, const Array& columns) {
-    const Matrix square = matrix(array), right = matrix(columns);
-    return release(unlocked([&] { return solve(square, right); }))
-        .reshape({right.rows, right.cols});
-  });
-  module.def("inverse", [](const Array& array) {
-    const Matrix square = matrix(array);
-    return release(unlocked([&] { return inverse(square); })).reshape({square.rows, square.rows});
-  });
+  py::class_<Posterior>(module, "Posterior")
+      .def(py::init(
+          [](const Array& products, const Array& means, double total, const Array& variances) {
+            const Matrix square = matrix(products);
+            const auto m = span(means), v = span(variances);
+            return unlocked([&] { return Posterior(square, m, total, v); });
+          }))
+      .def("solve",
+           [](const Posterior& posterior, const Array& moments) {
+             const Matrix m = matrix(moments);
+             return filled(m.rows, m.cols, [&](double* out) { posterior.solve(m, out); });
+           })
+      .def("freedom",
+           [](const Posterior& posterior, int threads) {
+             return release(unlocked([&] { return posterior.freedom(threads); }));
+           })
+      .def("covariance", [](const Posterior& posterior, int threads) {
+        return filled(posterior.terms(), posterior.terms(),
+                      [&](double* out) { posterior.covariance(threads, out); });
+      });
 }
 
 }  // namespace condist::bindings

@@ -1,4 +1,4 @@
-#include "condist/network.hpp"
+#include "condist/network_training.hpp"
 #include "convert.hpp"
 
 namespace condist::bindings {

@@ -1,4 +1,4 @@
-// Piecewise-linear functions of single columns, and least squares on their values at the knots.
+// Piecewise-linear functions of single columns.
 #pragma once
 
 #include "condist/array.hpp"
@@ -14,6 +14,8 @@ struct Knots {
   bool discrete;
 
   Index slots() const { return length(at) + 1; }
+  /// Throws unless they suit a table of this many columns.
+  void check(Index columns) const;
   /// The slot below `value`, and the share of the next one.
   std::pair<Index, double> locate(double value) const;
 };
@@ -35,40 +37,5 @@ class Curves {
   std::vector<Curve> curves_;
   Index columns_, width_;
 };
-
-/// The sparse matrix B that maps all slots' values to each row's sum of curves.
-class HatDesign {
- public:
-  HatDesign(const std::vector<Knots>& knots, Matrix x);
-  Index rows() const { return rows_; }
-  Index slots() const { return slots_; }
-
-  /// B' diag(weight) B.
-  void gram(Span<double> weight, double* out) const;
-  /// B' values.
-  void project(Matrix values, double* out) const;
-  /// B coefficients.
-  void apply(Matrix coefficients, double* out) const;
-  /// The diagonal of B covariance B'.
-  void leverage(Matrix covariance, int threads, double* out) const;
-
- private:
-  struct Entry {
-    Index slot;
-    double value;
-  };
-  Span<Entry> row(Index i) const {
-    return {entries_.data() + starts_[i], starts_[i + 1] - starts_[i]};
-  }
-
-  std::vector<Entry> entries_;
-  std::vector<Index> starts_;
-  Index rows_, slots_ = 0;
-};
-
-/// The inverse of a positive definite matrix, the same on any number of threads.
-Vector inverse(Matrix matrix);
-/// That inverse times `right`, which is cheaper.
-Vector solve(Matrix matrix, Matrix right);
 
 }  // namespace condist

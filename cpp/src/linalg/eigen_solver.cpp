@@ -18,11 +18,21 @@ constexpr double kNullEigenvalue = 1e-13;
 // The weights' sum misses 1 by the squared length of the unit vector's null component.
 constexpr double kNullComponent = 1e-12;
 
-Eigen::LLT<Eigen::MatrixXd> factorised(const double* matrix, Index order) {
-  Eigen::LLT<Eigen::MatrixXd> cholesky(
-      Eigen::Map<const Eigen::MatrixXd>(matrix, order, order).transpose());
-  require(cholesky.info() == Eigen::Success, "the matrix must be positive definite");
-  return cholesky;
+using Square = Eigen::Map<const Eigen::MatrixXd>;
+
+// Calls use(first, corner, columns) for blocks of columns of the factor's inverse. Each is zero
+// above row `first`, so it needs only the factor's trailing corner.
+template <class Use>
+void each_inverse_block(const double* factor, Index order, int threads, Use use) {
+  constexpr Index block = 32;
+  threads = threads_worth(0.02 * order * order * order, threads);
+  parallel_blocks(order, block, threads, [&](Index first, Index last, int) {
+    const Square whole(factor, order, order);
+    const auto corner = whole.bottomRightCorner(order - first, order - first);
+    Eigen::MatrixXd columns = Eigen::MatrixXd::Identity(order - first, last - first);
+    corner.triangularView<Eigen::Lower>().solveInPlace(columns);
+    use(first, corner, columns);
+  });
 }
 
 }  // namespace
@@ -82,29 +92,40 @@ double EigenSolver::least_eigenvalue(const double* matrix, const Vector& scale) 
   return values[0] > rounding ? values[0] : 0.0;
 }
 
-void invert(double* matrix, Index order) {
+void factorise(double* matrix, Index order) {
   Eigen::Map<Eigen::MatrixXd> view(matrix, order, order);
-  const auto cholesky = factorised(matrix, order);
-  const Eigen::MatrixXd& factor = cholesky.matrixLLT();
-  // Each block of columns needs only the trailing corner of the factor, by symmetry.
-  constexpr Index block = 64;
-  for (Index first = 0; first < order; first += block) {
-    checkpoint();
-    const Index rest = order - first, width = std::min(block, rest);
-    Eigen::MatrixXd columns = Eigen::MatrixXd::Identity(rest, width);
-    const auto corner = factor.bottomRightCorner(rest, rest);
-    corner.triangularView<Eigen::Lower>().solveInPlace(columns);
-    corner.transpose().triangularView<Eigen::Upper>().solveInPlace(columns);
-    view.block(first, first, rest, width) = columns;
-    view.block(first, first, width, rest) = columns.transpose();
+  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> cholesky(view);
+  require(cholesky.info() == Eigen::Success, "the matrix must be positive definite");
+}
+
+void solve_factorised(const double* factor, Index order, double* vectors, Index count) {
+  const Square lower(factor, order, order);
+  for (Index k = 0; k < count && order > 0; ++k) {
+    // A copy is aligned, so the rounding cannot depend on where the vectors lie.
+    Eigen::VectorXd vector = Eigen::Map<Eigen::VectorXd>(vectors + k * order, order);
+    lower.triangularView<Eigen::Lower>().solveInPlace(vector);
+    lower.transpose().triangularView<Eigen::Upper>().solveInPlace(vector);
+    std::copy_n(vector.data(), order, vectors + k * order);
   }
 }
 
-void solve_in_place(const double* matrix, Index order, double* right, Index columns) {
-  Eigen::Map<Eigen::MatrixXd> transposed(right, columns, order);
-  const Eigen::MatrixXd solved =
-      factorised(matrix, order).solve(Eigen::MatrixXd(transposed.transpose()));
-  transposed = solved.transpose();
+Vector inverse(const double* factor, Index order, int threads) {
+  Vector result(order * order);
+  Eigen::Map<Eigen::MatrixXd> view(result.data(), order, order);
+  each_inverse_block(factor, order, threads, [&](Index first, const auto& corner, auto& columns) {
+    corner.transpose().template triangularView<Eigen::Upper>().solveInPlace(columns);
+    view.block(first, first, columns.rows(), columns.cols()) = columns;
+    view.block(first, first, columns.cols(), columns.rows()) = columns.transpose();
+  });
+  return result;
+}
+
+Vector inverse_diagonal(const double* factor, Index order, int threads) {
+  Vector result(order);
+  each_inverse_block(factor, order, threads, [&](Index first, const auto&, const auto& columns) {
+    for (Index k = 0; k < columns.cols(); ++k) result[first + k] = columns.col(k).squaredNorm();
+  });
+  return result;
 }
 
 }  // namespace condist

@@ -1,5 +1,5 @@
-// Small symmetric solves. Matrices are row-major with the lower triangle filled. Only linalg.cpp
-// includes Eigen, which keeps builds short.
+// Symmetric solves. Matrices are row-major, with the lower triangle filled unless stated. Only
+// this source includes Eigen, which keeps builds short.
 #pragma once
 
 #include "condist/array.hpp"
@@ -22,9 +22,11 @@ class EigenSolver {
   std::unique_ptr<State> state_;
 };
 
-/// Replaces a positive definite matrix by its whole inverse.
-void invert(double* matrix, Index order);
-/// Multiplies `right`, which has `columns` columns, by that inverse.
-void solve_in_place(const double* matrix, Index order, double* right, Index columns);
+/// Replaces the upper triangle of a positive definite matrix by that of its Cholesky factor.
+void factorise(double* matrix, Index order);
+/// Multiplies `count` vectors, which lie one after the other, by the factorised matrix's inverse.
+void solve_factorised(const double* factor, Index order, double* vectors, Index count);
+Vector inverse(const double* factor, Index order, int threads);
+Vector inverse_diagonal(const double* factor, Index order, int threads);
 
 }  // namespace condist

@@ -2,11 +2,12 @@
 // gains as much as several times the steps of Adam. Adam trains the outputs, and a scale per input
 // that lets noise columns fade. The constants were chosen on validation rows, with those of
 // bench/constants.py.
+#include "condist/network_training.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "base/simd.hpp"
-#include "condist/network.hpp"
 #include "condist/parallel.hpp"
 #include "regressor/network_pass.hpp"
 

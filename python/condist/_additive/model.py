@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array
 
 from .._base.checks import Floats, Indices
 from .._base.native import core
@@ -16,6 +16,8 @@ from .profiles import Profile
 # take their total past the second, is fitted by backfitting instead.
 _DENSE_LEVELS, _ALL_DENSE_LEVELS = 40, 300
 _BACKFITS = 6
+# A term is left out once its prior variance times the rows is less. From bench/constants.py.
+_LEAST_PRIOR = 1e-3
 _MOST_LEVERAGE = 0.95
 # Further blocks are added to these, which keeps their scores' variance and bounds the cost.
 _SCORED_BLOCKS = 32
@@ -86,27 +88,29 @@ class Additive:
         self.size, self.columns = x.shape
         self.is_large = _large(profiles)
         dense = [p for p, large in zip(profiles, self.is_large, strict=True) if not large]
-        self.design = core.HatDesign([p.knots.native() for p in dense], x)
         self.codes = [
             (np.searchsorted(p.knots.at, x[:, p.knots.column]), p.knots.slots)
             for p, large in zip(profiles, self.is_large, strict=True)
             if large
         ]
-        self.ends = np.cumsum([0] + [p.knots.slots for p in dense])
-        described = [(self.ends[j], basis) for j, p in enumerate(dense) for basis in bases(p)]
-        groups = [(start, basis.values) for start, basis in described]
-        self._doubts = np.array([basis.doubt for _, basis in described] + [1.0] * len(self.codes))
+        per_column = [bases(profile) for profile in dense]
+        groups = [basis for column in per_column for basis in column]
+        self._doubts = np.array([basis.doubt for basis in groups] + [1.0] * len(self.codes))
         self.groups = len(groups)
-        self.group = np.repeat(np.arange(self.groups), [basis.shape[1] for _, basis in groups])
-        transposed = np.zeros((len(self.group), self.ends[-1]))
-        for index, (start, basis) in enumerate(groups):
-            transposed[self.group == index, start : start + len(basis)] = basis.T
-        self.to_terms = csr_array(transposed)
-        self.to_slots = self.to_terms.T
+        self.group = np.repeat(np.arange(self.groups), [basis.values.shape[1] for basis in groups])
+        terms = [
+            np.hstack([np.empty((profile.knots.slots, 0)), *(basis.values for basis in column)])
+            for profile, column in zip(dense, per_column, strict=True)
+        ]
+        native = [core.ColumnTerms(p.knots.native(), t) for p, t in zip(dense, terms, strict=True)]
+        self.design = core.AdditiveDesign(native, x)
+        self._to_slots = csr_array(block_diag([np.empty((0, 0)), *terms]))
+        ends = np.cumsum([0] + [len(values) for values in terms]).tolist()
+        self._slots = list(map(slice, ends[:-1], ends[1:]))
 
     def weighted(self, weight: Floats) -> Weighted:
-        sums = self.to_terms @ self.design.project(weight[:, None])[:, 0]
-        return Weighted(weight, sums, self.to_terms @ (self.to_terms @ self.design.gram(weight)).T)
+        sums = self.design.project(weight[:, None])[:, 0]
+        return Weighted(weight, sums, self.design.gram(weight, self.threads))
 
     def without(self, rows: Weighted, leaving: Floats) -> Weighted:
         """Costs only as much as the rows that lose weight."""
@@ -136,35 +140,25 @@ class Additive:
         if variances is None:
             variances = np.full(self.groups + len(self.codes), 0.05)
         means = rows.sums / total
-        gram = rows.products - total * np.outer(means, means)
         levels = [_Levels(codes, slots, weight, targets.shape[1]) for codes, slots in self.codes]
         level_part = np.zeros_like(targets)
         for step in range(max(updates + 1, _BACKFITS if levels else 1)):
             if step <= updates:
-                live = variances[self.group] * total > 1e-3
-                block = np.ix_(live, live)
-                precision = gram[block] + np.diag(1 / variances[self.group][live])
-                covariance = None
-                if step < updates or leverage or levels:
-                    covariance = np.zeros_like(gram)
-                    covariance[block] = core.inverse(precision)
+                priors = variances[self.group]
+                priors = np.where(priors * total > _LEAST_PRIOR, priors, 0.0)
+                posterior = core.Posterior(rows.products, means, total, priors)
             if step == 0 or levels:
                 rest = targets - level_part
                 centre = (weight[:, None] * rest).sum(axis=0) / total
-                moments = self.to_terms @ self.design.project(weight[:, None] * (rest - centre))
-            if covariance is None:
-                terms = np.zeros_like(moments)
-                terms[live] = core.solve(precision, moments[live])
-            else:
-                terms = np.einsum("ab,bc->ac", covariance, moments)
+                moments = self.design.project(weight[:, None] * (rest - centre))
+            terms = posterior.solve(moments)
             intercept = centre - (means[:, None] * terms).sum(axis=0)
-            slot_values = self.to_slots @ terms
-            residual = rest - intercept - self.design.apply(slot_values)
+            residual = rest - intercept - self.design.apply(terms)
             for level, variance in zip(levels, variances[self.groups :], strict=True):
                 change = level.update(residual, variance)
                 residual, level_part = residual - change, level_part + change
-            if covariance is not None and step < updates:
-                used = np.where(live, 1 - covariance.diagonal() / variances[self.group], 0.0)
+            if step < updates:
+                used = posterior.freedom(self.threads)
                 freedom = self._per_group(used, [(v.size * v.shrink).sum() for v in levels])
                 squares = self._per_group(
                     (terms**2).sum(axis=1), [(v.effect**2).sum() for v in levels]
@@ -181,11 +175,13 @@ class Additive:
                 variances = variances.clip(1e-15, 1e8 / total)
 
         kept = np.ones(len(weight))
-        if covariance is not None and leverage:
+        if leverage:
+            covariance = posterior.covariance(self.threads)
             kept -= np.minimum(weight * self._variance(covariance, means, total), _MOST_LEVERAGE)
             for level in levels:
                 kept *= 1 - np.minimum(weight * level.shrink[level.codes], _MOST_LEVERAGE)
-        dense, large = iter(np.split(slot_values, self.ends[1:-1])), (v.effect for v in levels)
+        slot_values = self._to_slots @ terms
+        dense, large = (slot_values[slots] for slots in self._slots), (v.effect for v in levels)
         effects = [next(large if is_large else dense) for is_large in self.is_large]
         return AdditiveFit(intercept, effects, targets - residual, level_part, 1 - kept, variances)
 
@@ -206,7 +202,7 @@ class Additive:
         def by_block(values: Floats) -> Floats:
             spread = np.zeros((len(weight), _SCORED_BLOCKS))
             spread[np.arange(len(weight)), block] = values
-            return self.to_terms @ self.design.project(spread) - np.outer(means, spread.sum(axis=0))
+            return self.design.project(spread) - np.outer(means, spread.sum(axis=0))
 
         squares = np.maximum(rows.products.diagonal() - total * means**2, 1e-30)
         sizes = np.bincount(block, weight, _SCORED_BLOCKS)
@@ -227,10 +223,9 @@ class Additive:
 
     def _variance(self, covariance: Floats, means: Floats, total: float) -> Floats:
         """The posterior variance of the dense terms and the intercept at each row."""
-        at_slots = self.to_slots @ (self.to_slots @ covariance).T
         with_mean = np.einsum("ab,b->a", covariance, means)
-        own = self.design.leverage(at_slots, self.threads)
-        shared = self.design.apply((self.to_slots @ with_mean)[:, None])
+        own = self.design.leverage(covariance, self.threads)
+        shared = self.design.apply(with_mean[:, None])
         return (own - 2 * shared)[:, 0] + (means * with_mean).sum() + 1 / total
 
     def curves(

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "assertions.hpp"
-#include "condist/curves.hpp"
+#include "condist/additive.hpp"
 #include "samples.hpp"
 
 namespace condist::testing {
@@ -100,50 +100,84 @@ TEST(Curves, RefuseWhatDoesNotFit) {
   EXPECT_THROW(curves.apply({values.data(), 1, 3}, 1, &out), std::invalid_argument);
 }
 
-TEST(HatDesign, MatchesDenseProducts) {
-  std::mt19937_64 rng(1);
-  const Index n = 2000;
-  const Table x = rows_with_gaps(n, rng), b = dense_design(kKnots, x);
-  const HatDesign design(kKnots, x);
-  ASSERT_EQ(design.rows(), n);
-  ASSERT_EQ(design.slots(), b.cols);
-
-  const Table weight(n, 1, rng), values(n, 2, rng), coefficients(b.cols, 3, rng);
-  Table weighted = b;
-  for (Index k = 0; k < length(b.values); ++k) weighted.values[k] *= weight.values[k / b.cols];
-  Vector found(b.cols * b.cols, 99);
-  design.gram(weight.values, found.data());
-  EXPECT_TRUE(all_near(found, product(transposed(b), weighted).values, 1e-10));
-
-  found.assign(b.cols * values.cols, 99);
-  design.project(values, found.data());
-  EXPECT_TRUE(all_near(found, product(transposed(b), values).values, 1e-10));
-
-  const Table fitted = product(b, coefficients);
-  found.assign(fitted.values.size(), 99);
-  design.apply(coefficients, found.data());
-  EXPECT_TRUE(all_near(found, fitted.values, 1e-13));
-
-  // For the covariance C C', the leverage is the squared length of each row of B C.
-  Vector leverage(n);
-  for (Index k = 0; k < length(fitted.values); ++k) {
-    leverage[k / fitted.cols] += fitted.values[k] * fitted.values[k];
+// Z and its design, where the columns have these numbers of terms.
+std::pair<Table, AdditiveDesign> designs(const Table& x, const std::vector<Index>& counts,
+                                         std::mt19937_64& rng) {
+  std::vector<ColumnTerms> columns;
+  Vector by_term;
+  for (Index c = 0; c < length(kKnots); ++c) {
+    const Table values(kKnots[c].slots(), counts[c], rng);
+    columns.push_back({kKnots[c], values.values});
+    const Vector part = transposed(product(dense_design({kKnots[c]}, x), values)).values;
+    by_term.insert(by_term.end(), part.begin(), part.end());
   }
-  found.assign(n, 99);
-  design.leverage(product(coefficients, transposed(coefficients)), 2, found.data());
-  EXPECT_TRUE(all_near(found, leverage, 1e-12));
+  return {transposed({by_term, x.rows()}), AdditiveDesign(columns, x)};
 }
 
-TEST(Inverse, TimesTheMatrixIsTheIdentity) {
+TEST(AdditiveDesign, MatchesDenseProducts) {
+  std::mt19937_64 rng(1);
+  const Index n = 2000;
+  const Table x = rows_with_gaps(n, rng);
+  for (const auto& counts : {std::vector<Index>{4, 4, 1, 3}, {6, 5, 7, 5}, {6, 2, 9, 1}}) {
+    const auto [z, design] = designs(x, counts, rng);
+    ASSERT_EQ(design.rows(), n);
+    ASSERT_EQ(design.terms(), z.cols);
+
+    const Table weight(n, 1, rng), values(n, 2, rng), coefficients(z.cols, 3, rng);
+    Table weighted = z;
+    for (Index k = 0; k < length(z.values); ++k) weighted.values[k] *= weight.values[k / z.cols];
+    Vector found(z.cols * z.cols, 99);
+    design.gram(weight.values, 2, found.data());
+    EXPECT_TRUE(all_near(found, product(transposed(z), weighted).values, 1e-9));
+
+    found.assign(z.cols * values.cols, 99);
+    design.project(values, found.data());
+    EXPECT_TRUE(all_near(found, product(transposed(z), values).values, 1e-9));
+
+    const Table fitted = product(z, coefficients);
+    found.assign(fitted.values.size(), 99);
+    design.apply(coefficients, found.data());
+    EXPECT_TRUE(all_near(found, fitted.values, 1e-12));
+
+    // For the covariance C C', the leverage is the squared length of each row of Z C.
+    Vector leverage(n);
+    for (Index k = 0; k < length(fitted.values); ++k) {
+      leverage[k / fitted.cols] += fitted.values[k] * fitted.values[k];
+    }
+    found.assign(n, 99);
+    design.leverage(product(coefficients, transposed(coefficients)), 2, found.data());
+    EXPECT_TRUE(all_near(found, leverage, 1e-10));
+  }
+}
+
+TEST(Posterior, InvertsThePrecisionOfTheLiveTerms) {
   std::mt19937_64 rng(2);
   for (const Index n : {1, 2, 17, 150}) {
-    const Table root(2 * n, n, rng), matrix = product(transposed(root), root);
-    Vector identity(n * n);
-    for (Index i = 0; i < n; ++i) identity[i * n + i] = 1;
-    EXPECT_TRUE(all_near(product(matrix, {inverse(matrix), n}).values, identity, 1e-9));
+    const Table root(2 * n, n, rng), means(n, 1, rng), moments(n, 2, rng);
+    Table precision = product(transposed(root), root), products = precision;
+    Vector variances(n), identity(n * n);
+    for (Index a = 0; a < n; ++a) {
+      identity[a * n + a] = a % 3 != 1;
+      variances[a] = identity[a * n + a] * (1 + a);
+      precision.values[a * n + a] += 1.0 / (1 + a);
+      for (Index b = 0; b < n; ++b) {
+        products.values[a * n + b] += 5 * means.values[a] * means.values[b];
+        if (b % 3 == 1) precision.values[a * n + b] = 0;
+      }
+    }
+    const Posterior posterior(products, means.values, 5, variances);
+    Table covariance(Vector(n * n, 99), n);
+    posterior.covariance(2, covariance.values.data());
+    EXPECT_TRUE(all_near(product(covariance, precision).values, identity, 1e-9));
+
+    Vector found(2 * n, 99), freedom(n);
+    posterior.solve(moments, found.data());
+    EXPECT_TRUE(all_near(found, product(covariance, moments).values, 1e-9));
+    for (Index a = 0; a < n; ++a) freedom[a] = a % 3 == 1 ? 0 : 1 - covariance[a][a] / variances[a];
+    EXPECT_TRUE(all_near(posterior.freedom(2), freedom, 1e-9));
   }
-  EXPECT_TRUE(inverse({}).empty());
-  EXPECT_THROW(inverse(Table(2, 3, rng)), std::invalid_argument);
+  EXPECT_TRUE(Posterior({}, {}, 1, {}).freedom(1).empty());
+  EXPECT_THROW(Posterior(Table(2, 3, rng), {}, 1, {}), std::invalid_argument);
 }
 
 }  // namespace
