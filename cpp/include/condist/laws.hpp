@@ -51,15 +51,36 @@ enum class Quantity {
   // At each argument.
   cdf,
   ccdf,
+  logcdf,
+  logccdf,
+  icdf,
+  iccdf,
+  upper_mean,  ///< The mean of the quantiles above a level, on the line.
+  last_atom,   ///< The greatest value up to the argument that may have mass, or minus infinity.
+  // The same eight in the same order, with the axis read from its high end down. Arguments and
+  // answers keep their sign: `reversed_cdf` is the probability of at least the argument.
+  reversed_cdf,
+  reversed_ccdf,
+  reversed_logcdf,
+  reversed_logccdf,
+  reversed_icdf,
+  reversed_iccdf,
+  reversed_upper_mean,
+  reversed_last_atom,
+  // These do not depend on the direction.
   pdf,
   logpdf,
   pmf,
   log_likelihood,  ///< Of the mass where there is some, else of the density.
-  icdf,
-  draw,  ///< From a uniform number.
+  draw,            ///< From a uniform number.
   crps,
   hdr_level,  ///< The mass of the smallest highest-density region that holds the argument.
+  // A rule for the mean of any function. The k-th answer is for the k-th node, whatever the
+  // argument. Past `node_count`, the first node repeats with no weight.
+  node,
+  node_weight,
   // These ignore the argument.
+  node_count,
   mean,
   variance,
   mode,

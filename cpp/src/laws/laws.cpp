@@ -7,6 +7,7 @@
 #include "laws/draws.hpp"
 #include "laws/integrals.hpp"
 #include "laws/joint_law.hpp"
+#include "laws/quadrature.hpp"
 #include "laws/regions.hpp"
 
 namespace condist {
@@ -15,6 +16,7 @@ namespace {
 struct Reader {
   ScalarLaw law;
   Integrals integrals;
+  Quadrature quadrature;
   Regions regions;
   Draws draws;
 
@@ -28,6 +30,10 @@ struct Reader {
       }
     };
     const auto all = [&](double answer) { std::fill_n(out, count, answer); };
+    const auto padded = [&](const Vector& answers, double filler) {
+      std::fill(std::copy_n(answers.begin(), std::min(count, length(answers)), out), out + count,
+                filler);
+    };
     const auto mean = [&] {
       return axis.period > 0 ? circular_mean(mixture, coordinate, axis.period, kernel)
                              : integrals.mean(law);
@@ -39,11 +45,33 @@ struct Reader {
       return draws.draw(mixture, coordinate, axis, kernel, arguments, count, out);
     }
     law.assign(mixture, coordinate, axis, kernel);
+    double sign = 1;
+    if (quantity >= Quantity::reversed_cdf && quantity <= Quantity::reversed_last_atom) {
+      law.negate();
+      sign = -1;
+      quantity = Quantity{static_cast<int>(quantity) - static_cast<int>(Quantity::reversed_cdf)};
+    }
     switch (quantity) {
       case Quantity::cdf:
-        return each([&](double y) { return law.cdf(y); });
+        return each([&](double y) { return law.cdf(sign * y); });
       case Quantity::ccdf:
-        return each([&](double y) { return law.ccdf(y); });
+        return each([&](double y) { return law.ccdf(sign * y); });
+      case Quantity::logcdf:
+        return each([&](double y) { return law.logcdf(sign * y); });
+      case Quantity::logccdf:
+        return each([&](double y) { return law.logccdf(sign * y); });
+      case Quantity::icdf:
+        return each([&](double p) { return sign * law.icdf(p); });
+      case Quantity::iccdf:
+        return each([&](double p) { return sign * law.iccdf(p); });
+      case Quantity::upper_mean:
+        require(axis.period == 0, "an angle has no upper mean");
+        return each([&](double p) {
+          checkpoint();
+          return sign * quadrature.upper_mean(law, p);
+        });
+      case Quantity::last_atom:
+        return each([&](double y) { return sign * law.last_atom(sign * y); });
       case Quantity::pdf:
         return each([&](double y) { return law.pdf(y); });
       case Quantity::logpdf:
@@ -55,14 +83,21 @@ struct Reader {
           const double mass = axis.whole ? 0.0 : law.pmf(y);
           return mass > 0 ? std::log(mass) : law.logpdf(y);
         });
-      case Quantity::icdf:
-        return each([&](double p) { return law.icdf(p); });
       case Quantity::crps:
         integrals.prepare_crps(law);
         return each([&](double y) { return integrals.crps(law, y); });
       case Quantity::hdr_level:
         regions.prepare(law);
         return each([&](double y) { return regions.level_of(y); });
+      case Quantity::node:
+        quadrature.prepare(law, false);
+        return padded(quadrature.nodes(), quadrature.nodes().empty() ? 0.0 : quadrature.nodes()[0]);
+      case Quantity::node_weight:
+        quadrature.prepare(law, true);
+        return padded(quadrature.weights(), 0);
+      case Quantity::node_count:
+        quadrature.prepare(law, false);
+        return all(static_cast<double>(quadrature.nodes().size()));
       case Quantity::mean:
         return all(mean());
       case Quantity::variance:

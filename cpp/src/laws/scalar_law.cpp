@@ -102,6 +102,18 @@ void ScalarLaw::assign_reweighted(const ScalarLaw& marginal, const Vector& weigh
   index();
 }
 
+void ScalarLaw::negate() {
+  const Axis old = axis_;
+  axis_ = old.period > 0 ? Axis{0, -old.period, 0, -old.period, 0, false}
+                         : Axis{0, -old.high, -old.low, -old.inner_high, -old.inner_low, old.whole};
+  for (std::vector<Part>* parts : {&pieces_, &points_}) {
+    std::reverse(parts->begin(), parts->end());
+    for (Part& part : *parts) part.centre = -part.centre;
+  }
+  std::swap(tail_, upper_tail_);
+  index();
+}
+
 void ScalarLaw::index() {
   atom_values_.resize(points_.size());
   atom_sums_.resize(points_.size() + 1);
@@ -160,13 +172,13 @@ ScalarLaw::Sums ScalarLaw::pieces_at(double y, double side) const {
   return {passed + sum(mass), kernel_height(kernel_) * sum(height)};
 }
 
-ScalarLaw::Sums ScalarLaw::smooth_below(double y) const {
+ScalarLaw::Sums ScalarLaw::smooth_beyond(double y, double side) const {
   const double inside = std::clamp(y, axis_.floor(), axis_.ceiling());
-  Sums sums = pieces_at(inside, 1);
-  sums.mass = std::max(sums.mass - cut_below_, 0.0);
+  Sums sums = pieces_at(inside, side);
+  sums.mass = std::max(sums.mass - (side > 0 ? cut_below_ : cut_above_), 0.0);
   if (inside != y) sums.density = 0;
   if (tail_share_ > 0) {
-    sums.mass += tail_share_ * tail_.cdf(y);
+    sums.mass += tail_share_ * (side > 0 ? tail_.cdf(y) : upper_tail_.cdf(-y));
     sums.density += tail_share_ * tail_.pdf(y);
   }
   return sums;
@@ -176,19 +188,17 @@ double ScalarLaw::below(double y) const {
   const double atoms = atom_sums_[count_through(atom_values_, y)];
   if (discrete() || y == -kInfinity) return std::min(atoms, 1.0);
   if (y >= (axis_.period > 0 ? axis_.period : axis_.high + 0.5 * axis_.whole)) return 1;
-  return std::min(atoms + smooth_below(y).mass, 1.0);
+  return std::min(atoms + smooth_beyond(y, 1).mass, 1.0);
 }
 
 double ScalarLaw::above(double y) const {
-  double mass = std::max(atom_sums_.back() - atom_sums_[count_through(atom_values_, y)], 0.0);
+  const double mass = std::max(atom_sums_.back() - atom_sums_[count_through(atom_values_, y)], 0.0);
   if (discrete()) return mass;
   if (y < (axis_.period > 0 ? 0.0 : axis_.low - 0.5 * axis_.whole) || y == -kInfinity) return 1;
-  const double inside = std::clamp(y, axis_.floor(), axis_.ceiling());
-  mass += std::max(pieces_at(inside, -1).mass - cut_above_, 0.0);
-  return std::min(tail_share_ > 0 ? mass + tail_share_ * upper_tail_.cdf(-y) : mass, 1.0);
+  return std::min(mass + smooth_beyond(y, -1).mass, 1.0);
 }
 
-double ScalarLaw::density(double y) const { return discrete() ? 0.0 : smooth_below(y).density; }
+double ScalarLaw::density(double y) const { return discrete() ? 0.0 : smooth_beyond(y, 1).density; }
 
 double ScalarLaw::wrapped_for_cdf(double y) const {
   if (axis_.whole) return std::floor(y) + 0.5;
@@ -198,6 +208,27 @@ double ScalarLaw::wrapped_for_cdf(double y) const {
 double ScalarLaw::cdf(double y) const { return below(wrapped_for_cdf(y)); }
 
 double ScalarLaw::ccdf(double y) const { return above(wrapped_for_cdf(y)); }
+
+double ScalarLaw::logcdf(double y) const { return log_beyond(wrapped_for_cdf(y), 1); }
+
+double ScalarLaw::logccdf(double y) const { return log_beyond(wrapped_for_cdf(y), -1); }
+
+double ScalarLaw::log_beyond(double y, double side) const {
+  const double mass = side > 0 ? below(y) : above(y);
+  if (mass > 0.5) return std::log1p(-(side > 0 ? above(y) : below(y)));
+  const bool endless = axis_.period == 0 && std::isinf(side > 0 ? axis_.low : axis_.high);
+  if (mass > kLeastDensity || tail_share_ == 0 || !endless || std::isinf(y)) return std::log(mass);
+  return std::log(tail_share_) + tail_.log_far_mass(y);
+}
+
+double ScalarLaw::last_atom(double y) const {
+  if (axis_.whole && !discrete()) {
+    const double whole = std::floor(std::min(y, axis_.high));
+    return whole >= axis_.low ? whole : -kInfinity;
+  }
+  const Index count = count_through(atom_values_, y);
+  return count > 0 ? atom_values_[count - 1] : -kInfinity;
+}
 
 double ScalarLaw::pmf(double y) const {
   if (std::isinf(y)) return 0;
@@ -227,37 +258,41 @@ double ScalarLaw::logpdf(double y) const {
   return std::max(std::log(value), std::log(tail_share_) + tail_.logpdf(at));
 }
 
-double ScalarLaw::icdf(double p) const {
+double ScalarLaw::quantile(double p, double q, double side) const {
   const Index atoms = length(atom_values_);
   if (discrete()) {
     const double target = std::max(p - Steps::tolerance(atoms), Steps::tolerance(atoms));
     return atom_values_[first_not(&atom_sums_[1], atoms - 1, [=](double s) { return s < target; })];
   }
-  if (tail_share_ > 0 && (p <= 0 || p >= 1)) {
+  if (tail_share_ > 0 && (p <= 0 || q <= 0)) {
     if (axis_.period > 0) return p * axis_.period;
     return p <= 0 ? axis_.low : axis_.high;
   }
+  const auto reached = [&](double y) { return side > 0 ? below(y) >= p : above(y) <= q; };
   // The first atom at which the CDF reaches p either is the answer or bounds it.
   Index first = 0;
   for (Index last = atoms; first < last;) {
     const Index middle = (first + last) / 2;
-    if (atom_sums_[middle + 1] + smooth_below(atom_values_[middle]).mass < p) {
+    if (!reached(atom_values_[middle])) {
       first = middle + 1;
     } else {
       last = middle;
     }
   }
   const double smooth = p - atom_sums_[first];
+  const double rest = q - (atom_sums_[atoms] - atom_sums_[first]);
   const double low = first > 0 ? atom_values_[first - 1] : -kInfinity;
   const double high = first < atoms ? atom_values_[first] : kInfinity;
-  if (first < atoms && smooth_below(high).mass <= smooth) return high;
+  if (first < atoms) {
+    const double mass = smooth_beyond(high, side).mass;
+    if (side > 0 ? mass <= smooth : mass >= rest) return high;
+  }
 
   double y;
   const Index count = table_.size();
   const double left = count ? std::max(table_[kLeftmost][0], axis_.floor()) : kInfinity;
   const double right =
       count ? std::min(table_[kRightmost][count - 1], axis_.ceiling()) : -kInfinity;
-  const double rest = 1 - p - (atom_sums_[atoms] - atom_sums_[first]);
   if (tail_share_ == 0 && (smooth <= 0 || rest <= 0)) {
     y = smooth <= 0 ? left : right;
   } else if (smooth < tail_share_ && smooth <= tail_share_ * tail_.cdf(left) &&
@@ -266,26 +301,28 @@ double ScalarLaw::icdf(double p) const {
   } else if (!count || (rest < tail_share_ && rest <= tail_share_ * upper_tail_.cdf(-right))) {
     y = -upper_tail_.quantile(std::max(rest, 0.0) / tail_share_);
   } else {
-    y = solve(smooth, std::max(left, low), std::min(right, high));
+    const bool from_above = side < 0 && rest < smooth;
+    y = solve(from_above ? rest : smooth, from_above ? -1 : 1, std::max(left, low),
+              std::min(right, high));
   }
   y = std::clamp(y, low, high);
   if (!axis_.whole) return y;
   // At a step of the CDF, the solver's last digits must not decide the side.
   const double step = std::floor(y) + 0.5;
-  if (std::abs(y - step) < 1e-3) y = below(step) >= p ? step : step + 0.5;
-  return std::clamp(round_whole(y), axis_.low, axis_.high);
+  return std::clamp(round_whole(reached(step) ? step : step + 0.5), axis_.low, axis_.high);
 }
 
 // Newton's method within a bracket, from the piece that holds the wanted share of the weight.
-double ScalarLaw::solve(double mass, double low, double high) const {
-  const double wanted = mass + cut_below_ - 0.5 * tail_share_;
+double ScalarLaw::solve(double mass, double side, double low, double high) const {
+  const double passed = mass + (side > 0 ? cut_below_ : cut_above_) - 0.5 * tail_share_;
+  const double wanted = side > 0 ? passed : table_[kBefore][table_.size()] - passed;
   const Index start =
       first_not(table_[kBefore] + 1, table_.size() - 1, [=](double s) { return s < wanted; });
   const double width = pieces_[start].width;
   double y = std::max(low, std::min(pieces_[start].centre, high)), last_step = kInfinity;
   for (int iteration = 0; iteration < 2200; ++iteration) {
-    const Sums at = smooth_below(y);
-    const double miss = at.mass - mass;
+    const Sums at = smooth_beyond(y, side);
+    const double miss = side * (at.mass - mass);
     if (std::abs(miss) <= 2e-16 * mass) break;
     (miss < 0 ? low : high) = y;
     double next = y - miss / at.density;

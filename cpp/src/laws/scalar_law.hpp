@@ -14,16 +14,28 @@ constexpr double kLeastDensity = 1e-305;
 
 class ScalarLaw {
  public:
+  struct Sums {
+    double mass, density;
+  };
+
   void assign(const Mixture& mixture, Index coordinate, const Axis& axis, Kernel kernel);
   /// Becomes `marginal` with other weights: one per component, then the tail's, with sum 1.
   void assign_reweighted(const ScalarLaw& marginal, const Vector& weights);
+  /// Becomes the law of the negated value. A circle is first cut at 0, and laid on the line.
+  void negate();
 
   double cdf(double y) const;
   double ccdf(double y) const;
+  double logcdf(double y) const;
+  double logccdf(double y) const;
   double pdf(double y) const;
   double logpdf(double y) const;
   double pmf(double y) const;
-  double icdf(double p) const;
+  double icdf(double p) const { return quantile(p, 1 - p, 1); }
+  /// The least value at which `ccdf` is at most q.
+  double iccdf(double q) const { return quantile(1 - q, q, -1); }
+  /// The greatest atom or possible whole number that is at most y, or minus infinity.
+  double last_atom(double y) const;
   /// The mean on the line, before any rounding.
   double unrounded_mean() const;
   /// Each component's own mass or density at y, then the tail's.
@@ -32,10 +44,12 @@ class ScalarLaw {
   /// The logarithm of the last of those densities.
   double tail_log_likelihood(double y) const;
 
-  // These three take y as it is: not wrapped, and as a value before rounding.
+  // These four take y as it is: not wrapped, and as a value before rounding.
   double below(double y) const;
   double above(double y) const;
   double density(double y) const;
+  /// Without the atoms, the density at y and the mass below it, or above it if `side` is -1.
+  Sums smooth_beyond(double y, double side) const;
 
   /// Ascending points that cover the support, between which the law is smooth.
   void knots(Vector& out) const;
@@ -58,9 +72,6 @@ class ScalarLaw {
     double centre, width, weight;
     Index component;
   };
-  struct Sums {
-    double mass, density;
-  };
 
   void add_images(Part part);
   void sort(std::vector<Part>& parts);
@@ -68,8 +79,11 @@ class ScalarLaw {
   std::pair<Index, Index> active(double y) const;
   /// The pieces' density at y and their mass below it, or above it if `side` is -1.
   Sums pieces_at(double y, double side) const;
-  Sums smooth_below(double y) const;
-  double solve(double mass, double low, double high) const;
+  double log_beyond(double y, double side) const;
+  /// p + q is 1. If `side` is 1 then p is the exact one, and if it is -1 then q is.
+  double quantile(double p, double q, double side) const;
+  /// Where `smooth_beyond` has this mass.
+  double solve(double mass, double side, double low, double high) const;
   double wrapped_for_cdf(double y) const;
 
   Axis axis_;

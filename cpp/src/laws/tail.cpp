@@ -91,6 +91,11 @@ double Tail::logpdf(double y) const {
   return std::log(height(y)) - 5 * (std::log(distance) - std::log(scale_));
 }
 
+// The density there falls as the fifth power of the distance.
+double Tail::log_far_mass(double y) const {
+  return logpdf(y) + std::log(std::abs(0.25 * y - 0.25 * centre_));
+}
+
 double Tail::mean() const {
   const auto beyond = [&](double y) {
     const double x = (y - centre_) / scale_, base = 1 + 0.25 * x * x;

@@ -17,6 +17,8 @@ class Tail {
   double quantile(double p) const;
   double pdf(double y) const;
   double logpdf(double y) const;
+  /// The logarithm of the mass beyond a y so far out that the mass itself underflows.
+  double log_far_mass(double y) const;
   double mean() const;
   double centre() const { return centre_; }
   double scale() const { return scale_; }

@@ -11,6 +11,22 @@ from .._base.native import core
 from .._input.units import Units
 
 Quantity = core.Quantity
+#: For each quantity that has a direction, the same with the axis read from its high end down.
+REVERSED = {
+    Quantity.__members__[name.removeprefix("reversed_")]: quantity
+    for name, quantity in Quantity.__members__.items()
+    if name.startswith("reversed_")
+}
+_OF_LEVELS = {Quantity.icdf, Quantity.iccdf, Quantity.upper_mean}
+_TAKES_LEVELS = {Quantity.draw, *_OF_LEVELS, *(REVERSED[quantity] for quantity in _OF_LEVELS)}
+#: The quantities whose answers are values of the response.
+GIVES_VALUES = _TAKES_LEVELS | {
+    Quantity.mean,
+    Quantity.mode,
+    Quantity.node,
+    Quantity.last_atom,
+    Quantity.reversed_last_atom,
+}
 
 
 class Laws(Protocol):
@@ -55,10 +71,10 @@ class LawsInUnits:
         /,
     ) -> Floats:
         units, step = self.units, self.units.step
-        if quantity not in (Quantity.icdf, Quantity.draw):
+        if quantity not in _TAKES_LEVELS:
             arguments = units.inner(arguments)
         found = self.inner.read(chosen, coordinate, quantity, arguments, threads)
-        if quantity in (Quantity.icdf, Quantity.draw, Quantity.mean, Quantity.mode):
+        if quantity in GIVES_VALUES:
             return units.outer(found)
         if quantity == Quantity.logpdf:
             return found - math.log(step)
