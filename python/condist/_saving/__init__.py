@@ -22,6 +22,7 @@ RECORDS = {
     "axis": "condist._input.response:Axis",
     "units": "condist._input.units:Units",
     "law": "condist._distribution.batch:Request",
+    "moved law": "condist._distribution.moved.batch:MovedRequest",
     "given fit": "condist._distribution.given:GivenFit",
     "plan": "condist._holdout.plan:Plan",
     "knots": "condist._additive.curves:Knots",
