@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from models import ESTIMATORS, make, wave
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from condist import KernelConditionalDensity
 
 QUERIES = np.array([[0.1], [0.5], [0.9], [0.5]])
 POINTWISE = ["pdf", "logpdf", "pmf", "log_likelihood", "cdf", "ccdf", "icdf", "crps", "hdr_level"]
+POINTWISE += ["logcdf", "logccdf", "zscore", "iccdf"]
 SUMMARIES = ["mean", "median", "mode", "variance", "standard_deviation"]
 
 
@@ -37,6 +38,13 @@ def test_selection_commutes_with_reading(model, key):
         assert_array_equal(getattr(part, method)(), getattr(law, method)()[key], strict=True)
     assert_array_equal(part.quantiles([0.2, 0.6]), law.quantiles([0.2, 0.6])[key], strict=True)
     assert_array_equal(part.interval(0.8), np.array(law.interval(0.8))[:, key])
+    assert_array_equal(part.interval([0.5, 0.8]), np.array(law.interval([0.5, 0.8]))[:, key])
+    assert_array_equal(part.support(), np.array(law.support())[:, key])
+    for level in 0.9, [0.5, 0.9, 0.99]:
+        shortfall = law.expected_shortfall(level)
+        assert shortfall.shape == law.interval(level)[0].shape == (4, *np.shape(level))
+        assert_array_equal(part.expected_shortfall(level), shortfall[key], strict=True)
+    assert_allclose(part.expect(np.cos), law.expect(np.cos)[key], rtol=1e-12)
     assert_array_equal(part.supported, law.supported[key], strict=True)
     assert_array_equal(part.effective_size, law.effective_size[key], strict=True)
     assert part.sample((5, 2), rng=0).shape == (5, 2, *part.shape)
@@ -59,7 +67,8 @@ def test_no_queries_give_empty_answers(model):
     assert model.predict(none, quantiles=[0.1, 0.9]).shape == (0, 2)
     assert model.local_weights(none).shape == (0, 120)
     assert law.sample(3).shape == law.pdf(np.zeros((3, 1))).shape == (3, 0)
-    assert law.hdr(0.5) == []
+    assert law.hdr(0.5) == (1 - law).hdr(0.5) == []
+    assert law.expect(np.cos).shape == law.support()[0].shape == (1 - law).zscore(0).shape == (0,)
 
 
 def test_equal_queries_get_independent_draws():
@@ -87,6 +96,16 @@ def test_vector_shapes():
         (lambda law: law.pdf(np.nan), "y must not contain NaN"),
         (lambda law: law.crps("1"), "y must hold real numbers"),
         (lambda law: law.quantiles([[0.5]]), "levels must be"),
+        (lambda law: law.interval([[0.5]]), "level must be a number or one-dimensional"),
+        (lambda law: law.interval([0.5, 90]), r"level must lie in \[0, 1\]"),
+        (lambda law: law.expected_shortfall("0.9"), "level must be a number"),
+        (lambda law: law.expected_shortfall(99), "level must lie in"),
+        (lambda law: law.iccdf(-0.1), "p must lie in"),
+        (lambda law: law.zscore(np.nan), "y must not contain NaN"),
+        (lambda law: law.expect(2), "f must be a function"),
+        (lambda law: law.expect(lambda y: y.sum(axis=0)), "f must return one number per point"),
+        (lambda law: law.expect(lambda y: None), "f must return one number"),
+        (lambda law: law.expect(np.minimum, [1, 2]), "one row per law"),
         (lambda law: law.sample(-1), "size must be"),
         (lambda law: law.sample(2.5), "size must be"),
         (lambda law: law.sample(10**12), "size asks for"),
@@ -96,3 +115,13 @@ def test_vector_shapes():
 def test_bad_arguments_are_named(model, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(model.predict_distribution(QUERIES))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("ppf", "icdf"), ("sf", "ccdf"), ("std", "standard_dev"), ("rvs", "sample")]
+)
+def test_scipys_older_names_say_which_to_use(model, old, new):
+    law = model.predict_distribution(QUERIES)
+    with pytest.raises(AttributeError, match=f"no attribute '{old}'; call {new}"):
+        getattr(law, old)
+    assert not hasattr(law, "anything_else")

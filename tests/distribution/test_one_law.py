@@ -1,9 +1,12 @@
 """Every method of a scalar law describes the same law."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from models import ESTIMATORS, KERNELS, WINDOWED, make
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import ndtr
 
 from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF
 
@@ -32,32 +35,56 @@ CASES = [(e, None, response) for e in ESTIMATORS for response in RESPONSES] + [
 ]
 # The second coordinate of a chain, with the first integrated out.
 CASES += [(DistributionRegressor, "chain", response) for response in ("real", "capped", "counts")]
+# Each also has a scale and a shift. These take no atom to a round number.
+CASES = [(*case, 1, 0) for case in CASES] + [
+    (e, None, response, scale, 100.1)
+    for e, response, scale in [
+        (LocalPolynomialCDF, "counts", -0.7),
+        (LocalPolynomialCDF, "angle with an atom", -1),
+        (KernelConditionalDensity, "bounded", -0.7),
+        (KernelConditionalDensity, "angle", 1),
+        (DistributionRegressor, "positive", -0.7),
+        (DistributionRegressor, "capped", 0.7),
+        (DistributionRegressor, "capped", -0.7),
+        (DistributionRegressor, "counts", -0.7),
+        (DistributionRegressor, "angle with an atom", -1),
+    ]
+]
+
+
+@cache
+def fitted(estimator, kernel, response):
+    rng = np.random.default_rng(1)
+    x = rng.random(400)
+    formula, options = RESPONSES[response]
+    y = formula(x, rng.standard_normal(len(x)))
+    responses = y
+    if kernel == "chain":
+        kernel, responses = None, np.column_stack([np.round(y + rng.normal(0, 2, len(y))), y])
+    model = make(estimator, **options, **({"kernel": kernel} if kernel else {}))
+    return model.fit(x[:, None], responses).predict_distribution([[0.45]])[0].marginal(-1), y
 
 
 class Case:
     """One law, and a fine table of it built from `pdf` and `pmf` alone."""
 
-    def __init__(self, estimator, kernel, response):
-        rng = np.random.default_rng(1)
-        x = rng.random(400)
-        formula, options = RESPONSES[response]
-        y = formula(x, rng.standard_normal(len(x)))
-        responses = y
-        if kernel == "chain":
-            kernel, responses = None, np.column_stack([np.round(y + rng.normal(0, 2, len(y))), y])
-        model = make(estimator, **options, **({"kernel": kernel} if kernel else {}))
-        laws = model.fit(x[:, None], responses).predict_distribution([[0.45]])
-        self.law = law = laws[0].marginal(-1)
-        self.kernel = kernel
+    def __init__(self, estimator, kernel, response, scale, shift):
+        (law, y), options = fitted(estimator, kernel, response), RESPONSES[response][1]
+        y = y % PERIOD if "y_period" in options else y
+        if shift:
+            law, y = law * scale + shift, y * scale + shift
+        self.law, self.shift = law, shift
         self.period = options.get("y_period")
         self.discrete = estimator is LocalPolynomialCDF
         self.whole = "counts" in response and estimator not in WINDOWED
-        self.low, self.high = options.get("y_bounds", (0, PERIOD) if self.period else (None, None))
+        low, high = options.get("y_bounds", (-np.inf, np.inf))
+        ends = np.sort(np.array([low, high or np.inf]) * scale + shift)
+        self.low, self.high = (0, PERIOD) if self.period else ends
         self.y = np.unique(y % PERIOD if self.period else y)
         self.scale = y.std()
 
         if self.whole:
-            self.points = np.arange(-300_000.0, 300_000)
+            self.points = np.sort(np.arange(-300_000.0, 300_000) * scale + shift)
             self.masses, self.heights = law.pmf(self.points), np.empty(0)
             self.probes = self.y
             return
@@ -65,8 +92,8 @@ class Case:
             edges = np.linspace(0, PERIOD, 200_001)
         else:
             edges = np.median(y) + self.scale * np.sinh(np.linspace(-9, 9, 400_001))
-            edges = np.clip(edges, self.low, np.inf if self.high is None else self.high)
-        edges = np.unique(np.concatenate([edges, self.y, [0]]))
+            edges = np.clip(edges, self.low, self.high)
+        edges = np.unique(np.concatenate([edges, self.y, [0 if self.period else shift]]))
         middles = (edges[1:] + edges[:-1]) / 2
         self.heights = law.pdf(middles)
         self.cells = self.heights * np.diff(edges)
@@ -91,7 +118,9 @@ class Case:
         return self.law.pmf(self.y).max()
 
 
-@pytest.fixture(scope="module", params=CASES, ids=lambda c: f"{c[0].__name__}-{c[1]}-{c[2]}")
+@pytest.fixture(
+    scope="module", params=CASES, ids=lambda c: "-".join(map(str, [c[0].__name__, *c[1:]]))
+)
 def case(request):
     return Case(*request.param)
 
@@ -121,12 +150,59 @@ def test_icdf_is_the_first_value_that_reaches_the_level(case):
     assert_array_equal(law.icdf(law.cdf(atoms)), atoms)
 
 
+def test_iccdf_is_the_first_value_that_leaves_no_more_than_the_level(case):
+    law, p = case.law, np.concatenate([[1e-7], np.linspace(0.001, 0.999, 999), [1 - 1e-5]])
+    y = law.iccdf(p)
+    assert np.diff(y).max() <= 0
+    assert (law.ccdf(y) <= p + 1e-10).all()
+    assert (law.ccdf(y) + law.pmf(y) >= p - 1e-10).all()
+    atoms = case.y[law.pmf(case.y) > 1e-9]
+    assert_array_equal(law.iccdf(law.ccdf(atoms)), atoms)
+
+
+def test_logarithms_and_normal_scores_are_those_of_the_cdf(case):
+    law, y = case.law, np.concatenate([case.probes, [-np.inf, -1e30, 1e30, np.inf]])
+    rounding = {"rtol": 1e-10, "atol": 1e-12 * (bool(case.period) or case.discrete)}
+    assert_allclose(np.exp(law.logcdf(y)), law.cdf(y), **rounding)
+    assert_allclose(np.exp(law.logccdf(y)), law.ccdf(y), **rounding)
+    assert_allclose(ndtr(law.zscore(y)), law.cdf(y), **rounding)
+    assert_allclose(ndtr(-law.zscore(y)), law.ccdf(y), **rounding)
+
+
+def test_expect_is_the_sum_over_density_and_atoms(case):
+    law, middle = case.law, case.law.icdf(0.63)
+    for f in (np.cos, np.square, np.abs, lambda z: z.clip(0.2, 1)):
+        expected = case.masses @ f(case.distance(case.points, middle) / case.scale)
+        found = law.expect(lambda y, f=f: f(case.distance(y, middle) / case.scale))
+        assert found == pytest.approx(expected, rel=5e-4, abs=2e-4)
+    assert law.expect(np.ones_like) == pytest.approx(1, abs=1e-12)
+    if not case.period:
+        assert law.expect(lambda y: y) == pytest.approx(law.mean(), abs=1e-5 * case.scale)
+    for value in law.quantiles([0.001, 0.2, 0.5, 0.77, 0.999]):
+        assert law.expect(np.less_equal, value) == pytest.approx(law.cdf(value), abs=2e-3)
+    atom = case.y[law.pmf(case.y).argmax()]
+    if case.heaviest > 0.01:
+        assert law.expect(np.equal, atom) == pytest.approx(case.heaviest, abs=1e-12)
+
+
+def test_expected_shortfall_is_the_mean_of_the_upper_quantiles(case):
+    law, levels = case.law, np.array([0, 0.1, 0.5, 0.9, 0.99])
+    if case.period:
+        with pytest.raises(ValueError, match="not defined for an angle"):
+            law.expected_shortfall(0.9)
+        return
+    through = np.cumsum(case.masses / case.masses.sum())
+    parts = np.diff(np.maximum(through, levels[:, None]), prepend=levels[:, None])
+    expected = parts @ case.points / (1 - levels)
+    assert_allclose(law.expected_shortfall(levels), expected, atol=1e-3 * case.scale)
+    assert law.expected_shortfall(1) == law.support()[1]
+
+
 def test_levels_zero_and_one_give_the_ends_of_the_support(case):
-    if case.discrete:
-        ends = case.y[case.law.pmf(case.y) > 1e-11][[0, -1]]
-    else:
-        ends = [-np.inf if case.low is None else case.low, case.high or np.inf]
+    ends = case.y[case.law.pmf(case.y) > 1e-11][[0, -1]] if case.discrete else [case.low, case.high]
     assert_array_equal(case.law.icdf([0, 1]), ends)
+    assert_array_equal(case.law.iccdf([1, 0]), ends)
+    assert_array_equal(case.law.support(), ends)
 
 
 def test_draws_follow_the_cdf(case):
@@ -208,13 +284,21 @@ def test_interval_is_central(case, level):
     median = law.median()
     assert abs(case.mass_within(low, median) - level / 2) <= slack + law.pmf(median)
     if case.period and level == 0.9 and case.heaviest < 0.2:
-        assert low > 270 and high < 90
+        assert case.distance(np.array([low, high]), case.shift).max() < 90
+        assert case.shift or low > high
+
+
+def test_several_intervals_are_each_one(case):
+    levels = [0, 0.9, 1, 0.5]
+    assert_array_equal(
+        np.transpose(case.law.interval(levels)), list(map(case.law.interval, levels))
+    )
 
 
 def test_logpdf_is_finite_throughout_the_support(case):
     y = np.concatenate([case.probes, [-1e300, -1e30, 1e30, 1e300]])
     found = case.law.logpdf(y)
-    inside = (y >= (-np.inf if case.low is None else case.low)) & (y <= (case.high or np.inf))
+    inside = (y >= case.low) & (y <= case.high)
     assert_array_equal(np.isfinite(found), (inside | bool(case.period)) & (not case.discrete))
     assert_allclose(np.exp(found), case.law.pdf(y), rtol=1e-11, atol=1e-300)
 

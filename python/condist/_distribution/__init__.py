@@ -1,92 +1,65 @@
 """The distribution object that every estimator returns."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks as check
-from .._base.checks import Flags, Floats, Indices, Seed
+from .._base.checks import Flags, Floats, Seed
 from .._base.native import core
-from .._input.response import Axis, gap
-from .._saving import restore, store
+from .arithmetic import Arithmetic
 from .bands import quantile_band
-from .batch import Batch, Request
 from .circle import value_at
-from .cubature import scattered_rule
-from .given import GivenFit, leading_values
+from .expectation import covariances, means_of
+from .given import check_bounds, given_batch, leading_values
+from .moved.batch import MovedBatch
+from .selection import numbered
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
-_NO_ARGUMENT = np.zeros((1, 1))
 _UNIFORMS_PER_BLOCK = 2**22
-_SUMMARY_BLOCK = 2**11
-# With these, correlations were within about 0.01 of many draws' for a chain, and 0.03 for kernels.
-_COVARIANCE_POINTS = 1024
+# The names of SciPy's older frozen distributions, and what to call in their place.
+_INSTEAD = {
+    "ppf": "icdf(p)",
+    "isf": "iccdf(p)",
+    "sf": "ccdf(y)",
+    "logsf": "logccdf(y)",
+    "logpmf": "log_likelihood(y), which is the logarithm of pmf at an atom",
+    "std": "standard_deviation()",
+    "var": "variance()",
+    "cov": "covariance()",
+    "rvs": "sample(size, rng)",
+    "stats": "mean() and variance()",
+    "moment": "expect(lambda y: y**order)",
+    "quantile": "icdf(p), or quantiles(levels)",
+}
 
 
-class Distribution:
+class Distribution(Arithmetic):
     """The conditional laws at m queries, from an estimator's `predict_distribution`.
 
     Arguments broadcast against the batch shape (m,): a `y` of shape (m,) pairs with the queries,
     and one of shape (k, 1) gives (k, m). Points of a vector response have a further last axis of
     length q. `law[i]` is one law, of shape (); slices, masks and index arrays select several.
+    A data frame of responses is read by its column names, and its rows pair with the queries.
 
     Every method describes the same law: `cdf` is the integral of `pdf` plus the atoms in `pmf`,
     `icdf` inverts it, and `sample` follows it. A periodic response lives on [0, period).
+
+    `law + a`, `law - a`, `a - law`, `law * b`, `law / b` and `-law` are the laws of the shifted or
+    scaled response, with all these methods. `a` and `b` are finite, and broadcast against `mean()`.
+    A factor of 0 leaves a point mass. An angle is turned, and its period scales with it.
     """
 
     __module__ = "condist"  # which is what pickles then name
 
-    def __init__(self, batch: Batch, queries: Indices, coordinate: int | None) -> None:
-        self._batch = batch
-        self._queries = queries
-        self._coordinate = coordinate  # None for the joint law of a vector
+    if not TYPE_CHECKING:  # which would then accept any attribute
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of the batch: (m,), or () for a single law."""
-        return self._queries.shape
-
-    @property
-    def event_shape(self) -> tuple[int, ...]:
-        """The shape of one draw: (), or (q,) for a vector response."""
-        return (len(self._batch.fit.axes),) if self._coordinate is None else ()
-
-    @property
-    def period(self) -> float | None:
-        """The period of a scalar response, or None on the line."""
-        return self._axis("period").period or None
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a single law has no length")
-        return len(self._queries)
-
-    def __getitem__(self, key: Any) -> "Distribution":
-        queries = np.asarray(self._queries[key])
-        if queries.ndim > 1:
-            raise IndexError("laws are selected along one axis only")
-        return Distribution(self._batch, queries, self._coordinate)
-
-    def __iter__(self) -> Iterator["Distribution"]:
-        return (self[i] for i in range(len(self)))
-
-    def __repr__(self) -> str:
-        return f"Distribution(shape={self.shape}, event_shape={self.event_shape})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return store(self._request())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = _answering(restore(state)).__dict__
-
-    def _request(self) -> Request:
-        batch = self._batch
-        own = None if batch.own is None else batch.own[self._queries.reshape(-1)]
-        return Request(batch.fit, batch.x[self._queries], own, self._coordinate, batch.n_jobs)
+        def __getattr__(self, name: str) -> Any:
+            hint = f"; call {_INSTEAD[name]}" if name in _INSTEAD else ""
+            raise AttributeError(f"'Distribution' object has no attribute {name!r}{hint}")
 
     def marginal(self, column: int | str) -> "Distribution":
         """The laws of one coordinate of a vector response, by index or by column name."""
@@ -109,15 +82,20 @@ class Distribution:
         """
         if self._coordinate is not None:
             raise ValueError("given needs the joint law of a vector response, not a scalar law")
-        fit = self._batch.fit
-        leading = leading_values(values, fit, self.shape)
-        if not leading.shape[-1]:
+        batch = self._batch
+        leading = leading_values(values, batch.fit, self.shape)
+        shape, known = leading.shape[:-1], leading.shape[-1]
+        if not known:
             return self
-        queries = np.broadcast_to(self._queries, leading.shape[:-1])
-        request = Distribution(self._batch, queries, None)._request()
-        rest = GivenFit(fit, leading.shape[-1])
-        x = np.concatenate([request.x, leading], axis=-1)
-        return _answering(replace(request, fit=rest, x=x, coordinate=None if rest.axes[1:] else 0))
+        queries = np.broadcast_to(self._queries, shape).reshape(-1)
+        leading = leading.reshape(-1, known)
+        check_bounds(leading, batch.fit, [batch.bounds(queries, j) for j in range(known)])
+        rest = (
+            batch.given(queries, leading)
+            if isinstance(batch, MovedBatch)
+            else given_batch(batch, queries, leading)
+        )
+        return Distribution(rest, numbered(shape), None if rest.axes[1:] else 0)
 
     def pdf(self, y: ArrayLike) -> Floats:
         """The density of the law's smooth part; for whole numbers, the mass per unit."""
@@ -128,19 +106,19 @@ class Distribution:
     def logpdf(self, y: ArrayLike) -> Floats:
         """The logarithm of `pdf`. For a smooth law it is finite throughout the support."""
         if self._coordinate is None:
-            return self._joint_at(JointQuantity.logpdf, check.not_nan(y, "y"), "y")
+            return self._joint_at(JointQuantity.logpdf, self._responses(y), "y")
         return self._at(Quantity.logpdf, y)
 
     def pmf(self, y: ArrayLike) -> Floats:
         """The probability of exactly `y`."""
         if self._coordinate is None:
-            return np.exp(self._joint_at(JointQuantity.log_pmf, check.not_nan(y, "y"), "y"))
+            return np.exp(self._joint_at(JointQuantity.log_pmf, self._responses(y), "y"))
         return self._at(Quantity.pmf, y)
 
     def log_likelihood(self, y: ArrayLike) -> Floats:
         """The logarithm of `pmf` where `y` is an atom, and of `pdf` elsewhere."""
         if self._coordinate is None:
-            return self._joint_at(JointQuantity.log_likelihood, check.not_nan(y, "y"), "y")
+            return self._joint_at(JointQuantity.log_likelihood, self._responses(y), "y")
         return self._at(Quantity.log_likelihood, y)
 
     def cdf(self, y: ArrayLike) -> Floats:
@@ -153,16 +131,47 @@ class Distribution:
         self._axis("ccdf")
         return self._at(Quantity.ccdf, y)
 
+    def logcdf(self, y: ArrayLike) -> Floats:
+        """The logarithm of `cdf`, which keeps its precision far into both tails."""
+        self._axis("logcdf")
+        return self._at(Quantity.logcdf, y)
+
+    def logccdf(self, y: ArrayLike) -> Floats:
+        """The logarithm of `ccdf`, which keeps its precision far into both tails."""
+        self._axis("logccdf")
+        return self._at(Quantity.logccdf, y)
+
+    def zscore(self, y: ArrayLike) -> Floats:
+        """The normal score of `cdf(y)`, which keeps its precision far into both tails.
+
+        It is infinite where `cdf` is 0 or 1, as at the last value of a discrete law. For an angle
+        it counts from 0 as `cdf` does, so `hdr_level` is the measure of surprise.
+        """
+        from scipy.special import ndtri_exp
+
+        self._axis("zscore")
+        values = self._responses(y)
+        below = self.logcdf(values)
+        scores = ndtri_exp(below)
+        # Near 1, `logcdf` is minus the mass above, until that underflows.
+        if (is_far := below > -1e-300).any():
+            return np.where(is_far, -ndtri_exp(self.logccdf(values)), scores)[()]
+        return scores
+
     def icdf(self, p: ArrayLike) -> Floats:
         """The least value at which `cdf` reaches `p`. Levels 0 and 1 give the support's ends."""
         self._axis("icdf", "law.from_uniform(u)")
         return self._broadcast(Quantity.icdf, check.probabilities(p, "p"), "p")
 
+    def iccdf(self, p: ArrayLike) -> Floats:
+        """The least value at which `ccdf` is at most `p`, even where `1 - p` would round to 1."""
+        self._axis("iccdf")
+        return self._broadcast(Quantity.iccdf, check.probabilities(p, "p"), "p")
+
     def quantiles(self, levels: ArrayLike) -> Floats:
         """Every law's `icdf` at every level, of shape (m, len(levels))."""
         self._axis("quantiles")
-        asked = check.flat(check.probabilities(levels, "levels"), "levels")
-        check.output_size("levels", self._queries.size, len(asked))
+        asked = self._levels(levels, "levels")
         return self._read(Quantity.icdf, asked[None]).reshape(*self.shape, len(asked))
 
     def mean(self) -> Floats:
@@ -172,7 +181,7 @@ class Distribution:
     def median(self) -> Floats:
         """The median; for an angle, on the circle cut opposite its mean."""
         self._axis("median")
-        return self._central(np.array([0.5]))[0]
+        return self._central(np.array([0.5])).reshape(self.shape)[()]
 
     def mode(self) -> Floats:
         """The density's highest point, or an atom that outweighs it."""
@@ -191,41 +200,69 @@ class Distribution:
         """
         if self._coordinate is not None:
             raise ValueError("covariance needs a vector response; for a scalar, call variance")
-        axes, queries = self._batch.fit.axes, self._queries.reshape(-1)
-        q = len(axes)
-        check.output_size("covariance", len(queries), q, q)
-        levels, weights = scattered_rule(q, max(_COVARIANCE_POINTS, 4 * q))
-        found, step = np.empty((len(queries), q, q)), max(_UNIFORMS_PER_BLOCK // levels.size, 1)
-        for start in range(0, len(queries), step):
-            block = Distribution(self._batch, queries[start : start + step], None)
-            points, deviation = block.from_uniform(levels[:, None]), block.standard_deviation()
-            for j, axis in enumerate(axes):
-                centre = block.marginal(j).mean() if axis.period else points[0, :, j]
-                points[..., j] = gap(points[..., j], centre, axis.period)
-            points /= np.where(deviation > 0, deviation, 1.0)
-            points -= (weights[:, None, None] * points).sum(axis=0)
-            scaled = np.ascontiguousarray(points.transpose(1, 2, 0)) * np.sqrt(weights)
-            size = np.linalg.norm(scaled, axis=2)
-            scaled *= (deviation / np.where(size > 0, size, 1.0))[..., None]
-            found[start : start + step] = scaled @ scaled.swapaxes(1, 2)
-            found[start : start + step, range(q), range(q)] = deviation**2
-        return found.reshape(*self.shape, q, q)
+        q = self.event_shape[0]
+        check.output_size("covariance", self._queries.size, q, q)
+        return covariances(self._batch, self._flat).reshape(*self.shape, q, q)
 
     def standard_deviation(self) -> Floats:
         """The square root of `variance`."""
         return np.sqrt(self.variance())
 
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        """The ends of the central interval of this probability.
+    def expect(self, f: Callable[..., ArrayLike], *args: ArrayLike) -> Floats:
+        """The mean of `f(Y, *args)` under each law, by integration.
+
+        `f` works on each element of an array with a column per law. It is called on a block of
+        laws at a time, so values that go with the laws, one per law, must come through `args`.
+
+        Atoms count exactly. The error is about 1e-6 of the spread of `f(Y)` if `f` is smooth, and
+        up to 0.002 of any step in it, for which `cdf` is exact. A smooth law's tails fall as
+        1 / y**4 unless `y_bounds` ends them, so an `f` that grows as fast, such as `exp`, has no
+        mean. A `RuntimeWarning` says when the farthest tail carries the answer.
+
+        For a vector, `f` reduces a last axis of length q. The points are those of `covariance`,
+        and are good to a few percent of the spread.
+        """
+        if not callable(f):
+            raise TypeError(f"f must be a function of an array, not {type(f).__name__}")
+        given = [np.asarray(arg) for arg in args]
+        for arg in given:
+            if arg.ndim and arg.shape[:1] != (self._queries.size,):
+                raise ValueError(
+                    f"each of args must be a number or have one row per law "
+                    f"({self._queries.size}), not shape {arg.shape}"
+                )
+        found = means_of(self._batch, self._flat, self._coordinate, f, given)
+        return found.reshape(self.shape)[()]
+
+    def expected_shortfall(self, level: ArrayLike) -> Floats:
+        """The mean of the quantiles above `level`: (m,), or (m, k) for a list of levels.
+
+        An atom counts for the part of its step above the level. Level 0 gives the mean, and 1 the
+        support's end. For the worst 1% of the lower tail, call `-(-law).expected_shortfall(0.99)`.
+        """
+        if self._axis("expected_shortfall").period:
+            raise ValueError("expected_shortfall is not defined for an angle, which has no tail")
+        asked, shape = self._one_or_several(level)
+        return self._read(Quantity.upper_mean, asked[None]).reshape(self.shape + shape)[()]
+
+    def support(self) -> tuple[Floats, Floats]:
+        """The least and greatest possible values. For a vector, each has shape (m, q)."""
+        ends = np.stack([law.quantiles([0.0, 1.0]) for law in marginals(self)], axis=-1)
+        low, high = np.moveaxis(ends, -2, 0).reshape(2, *self.shape, *self.event_shape)
+        return low, high
+
+    def interval(self, level: ArrayLike) -> tuple[Floats, Floats]:
+        """The ends of the central interval of this probability: (m,), or (m, k) for a list.
 
         For an angle it runs upwards from low to high, and crosses the seam where low > high.
         """
         axis = self._axis("interval")
-        level = check.probability(level, "level")
-        if axis.period and level == 1:
-            return np.zeros(self.shape), np.full(self.shape, axis.period)
-        low, high = self._central(np.array([(1 - level) / 2, (1 + level) / 2]))
-        return low, high
+        asked, shape = self._one_or_several(level)
+        ends = self._central(np.concatenate([(1 - asked) / 2, (1 + asked) / 2]))
+        low, high = ends[..., : len(asked)], ends[..., len(asked) :]
+        if axis.period:
+            low[..., asked == 1], high[..., asked == 1] = 0, axis.period
+        return low.reshape(self.shape + shape)[()], high.reshape(self.shape + shape)[()]
 
     def hdr(self, level: float) -> list[Floats] | Floats:
         """Per law, the highest-density region of this probability, as rows of (low, high).
@@ -235,7 +272,7 @@ class Distribution:
         """
         self._axis("hdr", "Conformal(model).predict_region")
         level = check.probability(level, "level")
-        regions = self._batch.regions(self._queries.reshape(-1), self._coordinates()[0], level)
+        regions = self._batch.regions(self._flat, self._coordinates()[0], level)
         return regions if self.shape else regions[0]
 
     def hdr_level(self, y: ArrayLike) -> Floats:
@@ -251,19 +288,19 @@ class Distribution:
     def sample(self, size: int | tuple[int, ...] = (), rng: Seed = None) -> Floats:
         """Independent draws, of shape (size, m), or (size, m, q) for a vector response.
 
-        A vector is drawn by `from_uniform`. `rng` is a seed or a NumPy Generator.
+        A vector is drawn a coordinate at a time. `rng` is a seed or a NumPy Generator.
         """
         shape = tuple(check.whole(n, "size") for n in (size if isinstance(size, tuple) else [size]))
         check.output_size("size", *shape, *self.shape, *self.event_shape)
         generator = check.generator(rng)
-        queries, count = self._queries.reshape(-1), math.prod(shape)
+        queries, count = self._flat, math.prod(shape)
         uniforms = np.empty((len(queries), count * math.prod(self.event_shape)))
         # In blocks, because NumPy does not look for Ctrl-C while it fills an array.
         for start in range(0, uniforms.size, _UNIFORMS_PER_BLOCK):
             generator.random(out=uniforms.reshape(-1)[start : start + _UNIFORMS_PER_BLOCK])
         if self._coordinate is None:
             np.maximum(uniforms, 2.0**-54, out=uniforms)
-            draws = self._batch.read_joint(queries, JointQuantity.from_uniform, uniforms)
+            draws = self._batch.draw_joint(queries, uniforms)
         else:
             draws = self._read(Quantity.draw, uniforms)
         draws = draws.reshape(len(queries), count, *self.event_shape).swapaxes(0, 1)
@@ -271,14 +308,15 @@ class Distribution:
 
     def from_uniform(self, u: ArrayLike) -> Floats:
         """The Knothe-Rosenblatt map: each coordinate's `icdf`, given the ones before it."""
+        levels = check.probabilities(self._by_name(u, "u"), "u")
         if self._coordinate is None:
-            return self._joint_at(JointQuantity.from_uniform, check.probabilities(u, "u"), "u")
-        return self._broadcast(Quantity.icdf, check.probabilities(u, "u"), "u")
+            return self._joint_at(JointQuantity.from_uniform, levels, "u")
+        return self._broadcast(Quantity.icdf, levels, "u")
 
     def to_uniform(self, y: ArrayLike) -> Floats:
         """The inverse of `from_uniform`: each coordinate's `cdf`, given the ones before it."""
         if self._coordinate is None:
-            return self._joint_at(JointQuantity.to_uniform, check.not_nan(y, "y"), "y")
+            return self._joint_at(JointQuantity.to_uniform, self._responses(y), "y")
         return self.cdf(y)
 
     @property
@@ -299,95 +337,31 @@ class Distribution:
         end that too few rows bound is the end of the support. For an angle, levels count from
         opposite the mean, as in `median` and `interval`, and low > high crosses the seam.
         """
-        axis = self._axis("confidence_band")
-        asked = check.flat(check.probabilities(levels, "levels"), "levels")
-        check.output_size("levels", self._queries.size, len(asked))
+        self._axis("confidence_band")
+        asked = self._levels(levels, "levels")
         confidence = check.probability(confidence, "confidence")
+        bounds = self._batch.bounds(self._queries, self._coordinates()[0])
         return quantile_band(
-            self, self._with_slopes(), axis, asked, confidence, self._batch.fit.tail_rows
+            self, self._with_slopes(), bounds, asked, confidence, self._batch.fit.tail_rows
         )
 
     def _with_slopes(self) -> "Distribution | None":
-        fit = self._batch.fit.with_slopes()
-        return None if fit is None else _answering(replace(self._request(), fit=fit))
+        if (fit := self._batch.fit.with_slopes()) is None:
+            return None
+        sloped = self._batch.with_fit(self._flat, fit)
+        return Distribution(sloped, numbered(self.shape), self._coordinate)
 
-    def _coordinates(self) -> list[int]:
-        return list(range(self.event_shape[0])) if self._coordinate is None else [self._coordinate]
-
-    def _axis(self, method: str, instead: str = "") -> Axis:
-        if self._coordinate is None:
-            raise ValueError(
-                f"{method} is not defined for a vector response; call law.marginal(j).{method} for "
-                "one coordinate" + (f", or {instead} for all of them" if instead else "")
-            )
-        return self._batch.fit.axes[self._coordinate]
-
-    def _read(self, quantity: core.Quantity, arguments: Floats) -> Floats:
-        return self._batch.read(
-            self._queries.reshape(-1), self._coordinate or 0, quantity, arguments
-        )
-
-    def _summary(self, quantity: core.Quantity) -> Floats:
-        if self._coordinate is None:
-            # Block by block, so that the coordinates share the work that is kept for a block.
-            queries, q = self._queries.reshape(-1), self.event_shape[0]
-            found, step = np.empty((len(queries), q)), _SUMMARY_BLOCK // q + 1
-            for start in range(0, len(queries), step):
-                block = slice(start, start + step)
-                for j in range(q):
-                    found[block, j] = self._batch.read(queries[block], j, quantity, _NO_ARGUMENT)[
-                        :, 0
-                    ]
-            return found.reshape(*self.shape, q)
-        return self._read(quantity, _NO_ARGUMENT).reshape(self.shape)[()]
+    def _one_or_several(self, level: Any) -> tuple[Floats, tuple[int, ...]]:
+        """The levels, and the axes that they add to an answer."""
+        if isinstance(level, str) or not hasattr(level, "__len__"):
+            return np.array([check.probability(level, "level")]), ()
+        return self._levels(level, "level"), np.shape(level)
 
     def _central(self, levels: Floats) -> Floats:
-        """Quantiles, with the levels first; on a circle, counted from opposite the mean."""
+        """Quantiles, with the levels last; on a circle, counted from opposite the mean."""
         if self.period:
-            return value_at(self, levels.reshape(-1, *[1] * len(self.shape)))
-        return self._read(Quantity.icdf, levels[None]).T.reshape(len(levels), *self.shape)
-
-    def _at(self, quantity: core.Quantity, y: ArrayLike) -> Floats:
-        return self._broadcast(quantity, check.not_nan(y, "y"), "y")
-
-    def _broadcast(self, quantity: core.Quantity, values: Floats, name: str) -> Floats:
-        arguments, shape = self._per_law(values[..., None], name)
-        return self._read(quantity, arguments).T.reshape(shape)[()]
-
-    def _joint_at(self, quantity: core.JointQuantity, points: Floats, name: str) -> Floats:
-        if points.shape[-1:] != self.event_shape:
-            raise ValueError(
-                f"{name} must have a last axis of length {self.event_shape[0]}, one per response, "
-                f"not shape {points.shape}"
-            )
-        arguments, shape = self._per_law(points, name)
-        found = self._batch.read_joint(self._queries.reshape(-1), quantity, arguments)
-        maps = quantity in (JointQuantity.from_uniform, JointQuantity.to_uniform)
-        event = self.event_shape if maps else ()
-        found = found.reshape(len(found), arguments.shape[1] // points.shape[-1], *event)
-        return found.swapaxes(0, 1).reshape(shape + event)[()]
-
-    def _per_law(self, points: Floats, name: str) -> tuple[Floats, tuple[int, ...]]:
-        """Points as one row for all laws or one row each, and the broadcast shape."""
-        given = points.shape[:-1]
-        try:
-            shape = np.broadcast_shapes(given, self.shape)
-        except ValueError:
-            raise ValueError(
-                f"{name} must broadcast with the laws' shape {self.shape}, not have shape "
-                f"{given}; a column of shape (k, 1) evaluates every law at k points"
-            ) from None
-        check.output_size(name, *shape, *self.event_shape)
-        if self._queries.size == 1 or given[-1:] in ((), (1,)):
-            return points.reshape(1, -1), shape
-        width = math.prod(given[:-1]) * points.shape[-1]
-        return np.moveaxis(points, -2, 0).reshape(given[-1], width), shape
-
-
-def _answering(request: Request) -> Distribution:
-    batch = Batch(request.fit, np.atleast_2d(request.x), request.n_jobs, own=request.own)
-    queries = np.arange(len(batch.x)).reshape(request.x.shape[:-1])
-    return Distribution(batch, queries, request.coordinate)
+            return value_at(self, levels.reshape(-1, *[1] * len(self.shape))).T
+        return self._read(Quantity.icdf, levels[None]).reshape(*self.shape, len(levels))
 
 
 def marginals(law: Distribution) -> list[Distribution]:

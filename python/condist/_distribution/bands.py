@@ -5,7 +5,6 @@ from typing import Protocol
 import numpy as np
 
 from .._base.checks import Floats
-from .._input.response import Axis
 from .circle import ScalarLaws, level_of, value_at
 
 #: The root mean squared error over the standard error. Windows are chosen to predict well, which
@@ -21,7 +20,7 @@ class EstimatedLaws(ScalarLaws, Protocol):
 def quantile_band(
     law: EstimatedLaws,
     sloped: EstimatedLaws | None,
-    axis: Axis,
+    bounds: tuple[Floats, Floats],
     levels: Floats,
     confidence: float,
     tail_rows: float,
@@ -29,16 +28,16 @@ def quantile_band(
     """The limits for `Distribution.confidence_band`, with the levels last.
 
     If `law` rests on local constants, `sloped` is the same laws from local lines.
-    `tail_rows` is as in `Fit`.
+    `bounds` has each law's least and greatest allowed value, and `tail_rows` is as in `Fit`.
     """
     if sloped is None:
-        low, high = _limits(law, axis, levels, confidence, BIAS_ALLOWANCE, tail_rows)
+        low, high = _limits(law, bounds, levels, confidence, BIAS_ALLOWANCE, tail_rows)
     else:
         # Where a window's rows lie to one side, as at a boundary, a local constant is biased by the
         # whole slope, which no factor covers. Taking in a local line's band allows for it instead.
-        low, high = _limits(law, axis, levels, confidence, 1.0)
-        lower, upper = _limits(sloped, axis, levels, confidence, 1.0)
-        if axis.period:
+        low, high = _limits(law, bounds, levels, confidence, 1.0)
+        lower, upper = _limits(sloped, bounds, levels, confidence, 1.0)
+        if law.period:
             low = np.where(level_of(law, lower) < level_of(law, low), lower, low)
             high = np.where(level_of(law, upper) > level_of(law, high), upper, high)
         else:
@@ -48,7 +47,7 @@ def quantile_band(
 
 def _limits(
     law: EstimatedLaws,
-    axis: Axis,
+    bounds: tuple[Floats, Floats],
     levels: Floats,
     confidence: float,
     allowance: float,
@@ -70,9 +69,9 @@ def _limits(
     lower = np.minimum(betaincinv(inner * rows, (1 - inner) * rows, risk), level)
     upper = np.maximum(betaincinv(inner * rows, (1 - inner) * rows, 1 - risk), level)
     low, high = value_at(law, lower), value_at(law, upper)
-    if not axis.period:
+    if not law.period:
         # A discrete law ends at its last row, though the quantile may well lie beyond every row.
         first, last = law.icdf(0.0), law.icdf(1.0)
-        low = np.where((low == first) & ((1 - level) ** size > risk), axis.low, low)
-        high = np.where((high == last) & (level**size > risk), axis.high, high)
+        low = np.where((low == first) & ((1 - level) ** size > risk), bounds[0], low)
+        high = np.where((high == last) & (level**size > risk), bounds[1], high)
     return low, high

@@ -85,6 +85,22 @@ class Batch:
     def reached(self) -> Flags:
         return self.fit.layout.reaches(self.x)
 
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.fit.axes
+
+    def bounds(self, queries: Indices, coordinate: int) -> tuple[Floats, Floats]:
+        axis = self.fit.axes[coordinate]
+        return np.full(queries.shape, axis.low), np.full(queries.shape, axis.high)
+
+    def request(self, queries: Indices, coordinate: int | None) -> Request:
+        own = None if self.own is None else self.own[queries.reshape(-1)]
+        return Request(self.fit, self.x[queries], own, coordinate, self.n_jobs)
+
+    def with_fit(self, queries: Indices, fit: Fit) -> "Batch":
+        """The same queries, put to another fit."""
+        return Batch(fit, self.x[queries], self.n_jobs, own=self.request(queries, None).own)
+
     def read(
         self, queries: Indices, coordinate: int, quantity: core.Quantity, arguments: Floats
     ) -> Floats:
@@ -94,6 +110,10 @@ class Batch:
     def read_joint(self, queries: Indices, quantity: core.JointQuantity, points: Floats) -> Floats:
         chosen = self.law_of_query[queries]
         return self.laws.read_joint(chosen, quantity, points, self.threads)
+
+    def draw_joint(self, queries: Indices, uniforms: Floats) -> Floats:
+        """Points that follow the laws, if the uniforms are uniform."""
+        return self.read_joint(queries, core.JointQuantity.from_uniform, uniforms)
 
     def regions(self, queries: Indices, coordinate: int, level: float) -> list[Floats]:
         chosen = self.law_of_query[queries]

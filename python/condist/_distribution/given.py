@@ -11,7 +11,7 @@ from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._input.response import Axis
 from .._input.table import Layout
-from .batch import Fit
+from .batch import Batch, Fit
 from .laws import Laws
 
 if TYPE_CHECKING:
@@ -55,6 +55,13 @@ class GivenFit:
         return None if sloped is None else GivenFit(sloped, self.known)
 
 
+def given_batch(batch: Batch, queries: Indices, leading: Floats) -> Batch:
+    """The laws of the later coordinates. `leading` has a row per query."""
+    request = batch.request(queries, None)
+    x = np.column_stack([request.x, leading])
+    return Batch(GivenFit(batch.fit, leading.shape[1]), x, batch.n_jobs, own=request.own)
+
+
 def leading_values(values: Any, fit: Fit, shape: tuple[int, ...]) -> Floats:
     """The argument of `Distribution.given` as an array, with the coordinates last."""
     if not isinstance(values, Mapping):
@@ -76,9 +83,7 @@ def leading_values(values: Any, fit: Fit, shape: tuple[int, ...]) -> Floats:
             f"on {order[: len(known)]}, put them first: fit on {reordered}"
         )
     columns = [check.finite(known[j], f"values[{names[j]!r}]") for j in range(len(known))]
-    for name, column, axis in zip(names, columns, fit.axes, strict=False):
-        if ((column < axis.low) | (column > axis.high)).any():
-            raise ValueError(f"values[{name!r}] is outside y_bounds ({axis.low}, {axis.high})")
+    for column in columns:
         if not shape and column.ndim == 1 and len(column) != 1:
             shape = column.shape
     if not shape and any(column.ndim for column in columns):
@@ -91,6 +96,15 @@ def leading_values(values: Any, fit: Fit, shape: tuple[int, ...]) -> Floats:
             )
         leading[..., j] = column
     return leading
+
+
+def check_bounds(leading: Floats, fit: Fit, bounds: list[tuple[Floats, Floats]]) -> None:
+    """`bounds` has each column's limits, law by law."""
+    names = fit.layout.response_names or range(len(bounds))
+    for name, column, (low, high) in zip(names, leading.T, bounds, strict=False):
+        if (outside := (column < low) | (column > high)).any():
+            first = outside.argmax()
+            raise ValueError(f"values[{name!r}] is outside y_bounds ({low[first]}, {high[first]})")
 
 
 def _position(key: Any, names: list[Any]) -> int:
