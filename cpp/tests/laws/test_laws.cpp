@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "condist/mixed_laws.hpp"
 #include "condist/shape.hpp"
@@ -33,6 +35,12 @@ void expect_one_law(const Laws& laws) {
   const Vector crps = read_all(laws, Quantity::crps, {0.4});
   const Vector modes = read_all(laws, Quantity::mode, {0});
   const auto regions = highest_density_regions(laws, all_of(m), 0, 0.8, 2);
+  const Vector at_least = read_all(laws, Quantity::reversed_cdf, quantiles, m);
+  const Vector from_above = read_all(laws, Quantity::iccdf, ccdf, m);
+  const Vector counts = read_all(laws, Quantity::node_count, {0});
+  const Vector each(static_cast<Index>(*std::max_element(counts.begin(), counts.end())));
+  const Vector nodes = read_all(laws, Quantity::node, each);
+  const Vector weights = read_all(laws, Quantity::node_weight, each);
   for (Index law = 0; law < m; ++law) {
     double mean = 0, square = 0, pinball = 0, drawn_below = 0, inside = 0;
     for (Index k = 0, i = law * count; k < count; ++k, ++i) {
@@ -40,6 +48,8 @@ void expect_one_law(const Laws& laws) {
       ASSERT_GE(cdf[i], levels[k] - 1e-9);
       ASSERT_LE(cdf[i] - pmf[i], levels[k] + 1e-9);
       ASSERT_NEAR(cdf[i] + ccdf[i], 1, 1e-9);
+      ASSERT_NEAR(at_least[i], ccdf[i] + pmf[i], 1e-9);
+      ASSERT_NEAR(from_above[i], y, 1e-6);
       mean += y / count;
       square += y * y / count;
       pinball += 2 * ((y > 0.4) - levels[k]) * (y - 0.4) / count;
@@ -54,6 +64,11 @@ void expect_one_law(const Laws& laws) {
     EXPECT_TRUE(std::isfinite(modes[law]));
     if (laws.axes()[0].period > 0) continue;
     EXPECT_NEAR(means[law], mean, 2e-3);
+    const Index first = law * length(each);
+    EXPECT_NEAR(
+        std::inner_product(&nodes[first], &nodes[first] + each.size(), &weights[first], 0.0),
+        means[law], 1e-5);
+    EXPECT_NEAR(read_all(laws, Quantity::upper_mean, {0})[law], means[law], 1e-5);
     EXPECT_NEAR(variances[law], square - mean * mean, 0.03 * variances[law]);
     EXPECT_NEAR(crps[law], pinball, 2e-3);
   }
