@@ -205,12 +205,14 @@ def read_response(
     return _check_finite(response.reshape(shape), "y", False, owner), names
 
 
-def response_by_name(y: Any, names: Names, coordinate: int | None = None) -> Any:
+def response_by_name(
+    y: Any, names: Names, coordinate: int | None = None, argument: str = "y"
+) -> Any:
     """A table's columns for all the fitted `names`, or for one. Unnamed `y` stays as it is."""
     if names is None or (isinstance(y, np.ndarray) and not y.dtype.names):
         return y
-    table = as_named_table(series_as_record(y, names), "y")
-    given = column_names(table, "y") if len(table.shape) == 2 else None
+    table = as_named_table(series_as_record(y, names), argument)
+    given = column_names(table, argument) if len(table.shape) == 2 else None
     if given is None:
         return y
     if len(given) == len(names) == 1:
@@ -219,7 +221,7 @@ def response_by_name(y: Any, names: Names, coordinate: int | None = None) -> Any
         names = (names[coordinate],)
     if missing := [name for name in names if name not in given]:
         raise ValueError(
-            f"y lacks the columns {missing} of the fitted response; it has {list(given)}. "
+            f"{argument} lacks the columns {missing} of the fitted response; it has {list(given)}. "
             f"Rename its columns, or pass an array in the order {list(names)}."
         )
     return _response_columns(table, given, [given.index(name) for name in names])
