@@ -39,13 +39,14 @@ def test_every_method_finds_its_columns(law, frame):
 def test_wrong_or_missing_names_are_refused(law, frame):
     y = frame({"a": Y, "B": Y, "c": Y})
     for read in law.logpdf, law.marginal("b").cdf, law.__add__:
-        with pytest.raises(ValueError, match=r"lacks the response columns \['b'\], and has \['a'"):
+        with pytest.raises(ValueError, match=r"lacks the columns \['b'\] .* it has \['a'"):
             read(y)
 
 
 def test_a_row_of_a_frame_is_read_by_name(law):
     row = pd.DataFrame(COLUMNS).iloc[3][::-1]
-    assert_array_equal(law.logpdf(row), law.logpdf(POINTS[3]))
+    for part in law, law[0]:
+        assert_array_equal(part.logpdf(row), part.logpdf(POINTS[3]), strict=True)
 
 
 def test_without_names_columns_are_read_by_position(law):

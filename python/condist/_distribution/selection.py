@@ -9,12 +9,12 @@ import numpy as np
 from .._base import checks as check
 from .._base.checks import Floats, Indices
 from .._base.native import core
+from .._input.columns import response_by_name
 from .._input.response import Axis
 from .._saving import restore, store
 from .batch import Batch
 from .moved.batch import MovedBatch, MovedRequest, moved
 from .moved.moves import Moves
-from .names import by_name
 
 JointQuantity = core.JointQuantity
 NO_ARGUMENT = np.zeros((1, 1))
@@ -87,8 +87,17 @@ class Selection:
         return self._batch.axes[self._coordinate]
 
     def _by_name(self, values: Any, name: str) -> Any:
-        """A frame's columns in the order of the coordinates. Anything else is left as it is."""
-        return by_name(values, name, self._batch.fit.layout.response_names, self._coordinate)
+        """A table's named columns, shaped as these laws' values. Anything else is left as it is."""
+        if isinstance(values, float | int):
+            return values
+        names, coordinate = self._batch.fit.layout.response_names, self._coordinate
+        if not names and coordinate is not None and len(getattr(values, "columns", ())) == 1:
+            names, coordinate = (name,), 0  # so that a lone named column pairs with the laws
+        found = response_by_name(values, names, coordinate, name)
+        if found is values:
+            return values
+        found = found if coordinate is None else found[:, 0]
+        return found[0] if getattr(values, "ndim", 2) == 1 and len(found) == 1 else found
 
     def _responses(self, y: Any) -> Floats:
         return check.not_nan(self._by_name(y, "y"), "y")
