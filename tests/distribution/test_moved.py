@@ -15,7 +15,9 @@ from condist import (
     DistributionRegressor,
     KernelConditionalDensity,
     LocalPolynomialCDF,
+    load,
     metrics,
+    save,
 )
 
 X, Y = wave(80)
@@ -168,10 +170,11 @@ def test_one_law_goes_round_many_forecasts(law):
 
 
 @pytest.mark.parametrize("key", [slice(None), [3, 1], 1])
-def test_a_moved_law_can_be_pickled(law, joint, key):
+def test_a_moved_law_can_be_saved(law, joint, key, tmp_path):
     for each in law * SCALE + SHIFT, 1 - joint / 3, joint.marginal(1) * SCALE:
         part = each[key]
-        for restored in pickle.loads(pickle.dumps(part)), copy.copy(part):
+        save(part, tmp_path / "law")
+        for restored in pickle.loads(pickle.dumps(part)), copy.copy(part), load(tmp_path / "law"):
             assert_array_equal(restored.sample(5, rng=0), part.sample(5, rng=0), strict=True)
 
 

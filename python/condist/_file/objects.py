@@ -21,7 +21,7 @@ _ESTIMATORS = {
 _CLASSES = _ESTIMATORS | {
     "Synthesizer": ("synthesizer fit",),
     "Conformal": ("calibration",),
-    "Distribution": ("law",),
+    "Distribution": ("law", "moved law"),
 }
 _ROUTED = ("fit", "predict", "score")
 
