@@ -53,7 +53,7 @@ def _train_laws(table: Table, plan: Plan, context: Context) -> RegressorFit:
         blocks = clusters.plan
         # Beside a near law, the far one answers few queries, and fine detail is lost on those.
         plain = replace(context.recipe, quadratic=False, kriging=False, linear=True)
-        far = train_law(sample.under(blocks), replace(context, recipe=plain, effort=0.6))
+        far = train_law(sample.under(blocks), replace(context, recipe=plain, effort=0.5))
         if gate := clusters.gate or fit_gate(by_row, near, far, blocks, context):
             blocks = replace(blocks, correlation=far.correlation).select(stored_order)
             return RegressorFit(table.layout, blocks, rows, near.law, far.law, gate)

@@ -15,12 +15,12 @@ from .held_out import HeldOutLaws, only_rest
 # In normal scores at the median, whose level it moves by four points.
 _MOST_SHIFT = 0.1
 _SLIGHT = 0.015
-_ROWS, _LOCAL_ROWS = 50_000, 1200
+_ROWS, _LOCAL_ROWS, _SLOPE_ROWS = 50_000, 1000, 300
 
 
 def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context) -> Law:
     """Shifts the responses in no mass. The masses balance already, as their odds do."""
-    if (pooled := law.shape.pooled) is None or not context.recipe.calibration:
+    if (pooled := law.shape.pooled) is None or not context.recipe.balance:
         return law
     # Rounding to whole numbers leaves a mean as it is, and makes it slow to find.
     axis = law.transform.axis
@@ -50,17 +50,18 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
             len(rows.y),
         )
 
-    gap = np.average(rest.y[:, 0] - pooled_means(rest, 0.0), weights=rest.weight)
+    unshifted = pooled_means(rest, 0.0)
+    gap = np.average(rest.y[:, 0] - unshifted, weights=rest.weight)
     if pooled.local_share:
         # The donors' effect is found on fewer rows, each compared with itself.
-        pairs = held_out.batches(law.without_local_masses(), _LOCAL_ROWS, 0)
+        pairs = held_out.batches(law.without_local_masses(), context.scaled(_LOCAL_ROWS), 0)
         changes = [means(laws, len(rows.y)) - pooled_means(rows, 0.0) for laws, rows in pairs]
         gap -= np.average(
             np.concatenate(changes), weights=np.concatenate([rows.weight for _, rows in pairs])
         )
-    some = rest.select(slice(_LOCAL_ROWS))
+    some = rest.select(slice(_SLOPE_ROWS))
     slope = (
-        np.average(pooled_means(some, 0.05) - pooled_means(some, 0.0), weights=some.weight) / 0.05
+        np.average(pooled_means(some, 0.05) - unshifted[:_SLOPE_ROWS], weights=some.weight) / 0.05
     )
     middle, half = len(pooled.errors) // 2, round(0.5 / core.SCORE_STEP)
     most = _MOST_SHIFT * (pooled.errors[middle + half] - pooled.errors[middle - half])

@@ -18,6 +18,8 @@ from .sharing import share_masses, share_rest
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
+# From bench/constants.py.
+_SMOOTHING_ROWS = 300
 
 
 def calibrate(
@@ -65,7 +67,7 @@ def calibrate(
 def _smoothed(start: Law, held_out: HeldOutLaws, context: Context) -> Law:
     def likelihood(tried: Law) -> float:
         total = weight = 0.0
-        for laws, rows in held_out.batches(tried, 400, 0):
+        for laws, rows in held_out.batches(tried, context.scaled(_SMOOTHING_ROWS), 0):
             found = log_likelihoods(laws, rows.y, context)
             # Whether a gap between kernels catches one response must not decide.
             found = np.maximum(found, np.median(found) - 8)

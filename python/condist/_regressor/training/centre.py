@@ -19,7 +19,7 @@ from .sample import Sample
 from .scale import Scale, fit_scale
 from .trend import Space, Trend, scale_targets
 
-_BLENDING_ROWS = 5000
+_BLENDING_ROWS = 3000
 # No query is far within this share of the rows' spread, however dense they are.
 _LEAST_REACH = 0.05
 # The costlier local fits are tried if the line takes these shares. From bench/constants.py.

@@ -1,5 +1,6 @@
 """What every stage of training shares."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,14 +22,18 @@ class Recipe:
     shape_metric: bool = True
     pooling: bool = True
     calibration: bool = True
+    balance: bool = True
 
 
 @dataclass(frozen=True)
 class Context:
-    """`tick` reports one step of progress, and `effort` scales the number of steps."""
+    """`tick` reports one step of progress, and `effort` scales the steps and the rows that judge."""
 
     recipe: Recipe
     rng: np.random.Generator
     threads: int
     tick: Callable[[], object]
     effort: float = 1.0
+
+    def scaled(self, count: int) -> int:
+        return math.ceil(count * self.effort)

@@ -12,7 +12,7 @@ from .law import Trained
 from .mixing import MixtureScore, typical_values
 from .sample import Sample
 
-_QUERIES = 600
+_QUERIES = 400
 # The share of queries that are expected from new blocks, when the rows do not say.
 _NEW_BLOCKS = 0.5
 # The far law is dropped if it improves the score on new blocks by less than this share.

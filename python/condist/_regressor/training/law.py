@@ -42,7 +42,9 @@ class Trained:
         held_out = self.trend_under(sample, plan)
         # The law's own networks have seen other rows of any block, but no one row sways them much.
         if plan.has_blocks and any(isinstance(c, NetworkCentre) for c in self.centre.blend.centres):
-            taught = train_network(sample.centred(), self.space, held_out, context)
+            taught = train_network(
+                sample.centred(), self.space, held_out, replace(context, effort=0.3)
+            )
             return replace(held_out, network=taught and taught.held_out)
         return held_out
 

@@ -15,6 +15,7 @@ from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .sample import Sample
 from .trend import Space
 
+#: From bench/constants.py.
 STEPS = 40
 _MAX_CURVED = 8
 
@@ -125,7 +126,7 @@ def train(
 ) -> LocalCentre:
     """Learn a centre's metric and ridges on the logarithm of its held-out absolute error."""
     p, n, threads = _Parameters(start, space.coordinates.group), sample.size, context.threads
-    steps = math.ceil(steps * context.effort)
+    steps = context.scaled(steps)
     known, held_out, weight = space.known, space.held_out, sample.tuning_weight
     points = start.held_out_points(known, held_out, n)
     values = known.targets[:n] - start.base(held_out)[np.arange(n), held_out.version[:n]]

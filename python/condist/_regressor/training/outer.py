@@ -7,13 +7,14 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..model.law import SearchableLaw
+from ..progress import silent
 from .calibration import deviations, log_excess
 from .centre import centre_errors
 from .context import Context
 from .law import Trained, train_stages
 from .sample import Sample, shuffled
 
-_FOLDS = 3
+_FOLDS, _EFFORT = 3, 0.4
 _MOST_ROWS, _LEAST_ROWS = 3000, 12
 # With this many independent rows, luck and learning are equally likely causes of a gain.
 _LUCKY_UNITS = 60
@@ -25,9 +26,8 @@ def train_law(sample: Sample, context: Context) -> Trained:
     needs_folds = sample.is_small and not sample.reserved.any() and sample.size >= _LEAST_ROWS
     if not (needs_folds and context.recipe.calibration) or trained.trend.transform.period:
         return trained
-    excess = _excess(
-        sample, trained, replace(context, tick=lambda: None, effort=context.effort / 2)
-    )
+    recipe, effort = replace(context.recipe, balance=False), context.effort * _EFFORT
+    excess = _excess(sample, trained, replace(context, recipe=recipe, tick=silent, effort=effort))
     shape = trained.law.parameters.shape
     pooled = shape.pooled and replace(shape.pooled, stretch=shape.pooled.stretch + excess)
     shape = replace(shape, stretch=shape.stretch + excess, pooled=pooled)

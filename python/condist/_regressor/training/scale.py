@@ -10,6 +10,9 @@ from .mixing import stands_out
 from .sample import Sample
 from .trend import SCALE_DOUBT, Trend
 
+# From bench/constants.py.
+_NETWORK_DOUBT = 1.0
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -41,6 +44,6 @@ def fit_scale(sample: Sample, trend: Trend, errors: Floats, offered: Floats) -> 
         scores = weight * fresh * (errors - alone.held_out)[:, 0]
         noise = np.sqrt((np.bincount(sample.plan.block[sample.training], scores) ** 2).sum())
         slope = scores.sum() / ((weight * fresh**2).sum() + 1e-300)
-        share = round(min(slope, 1.0) * stands_out(scores.sum(), SCALE_DOUBT * noise), 3)
+        share = round(min(slope, 1.0) * stands_out(scores.sum(), _NETWORK_DOUBT * noise), 3)
     added = share * offered
     return Scale(tuned(errors - added[:, None]) if share else alone, added, share)
