@@ -27,7 +27,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Context:
-    """`tick` reports one step of progress, and `effort` scales the steps and the rows that judge."""
+    """`tick` reports a step of progress, and `effort` scales the steps and the rows that judge."""
 
     recipe: Recipe
     rng: np.random.Generator
