@@ -4,9 +4,9 @@ import numpy as np
 
 from .._base.checks import Flags, Floats, Indices
 
-# The strongest columns get fine detail, the next ones smooth curves, and the rest lines.
-# From bench/constants.py.
-_DETAILED_COLUMNS, _CURVED_COLUMNS = 6, 24
+# The strongest columns share so many knots for fine detail. The next get smooth curves, and the
+# rest lines. From bench/constants.py.
+_DETAILED_KNOTS, _CURVED_COLUMNS = 340, 24
 _SURE_COLUMNS = 60
 # The additive solve is cubic in the columns.
 _MAX_COLUMNS = 500
@@ -21,7 +21,8 @@ def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) ->
     `rows` is how many will be fitted, if that is more than these.
     """
     counts = np.full(x.shape[1], int(np.clip(1.5 * max(rows, len(x)) ** 0.4, 4, 48)))
-    if x.shape[1] <= _DETAILED_COLUMNS:
+    detailed = min(_DETAILED_KNOTS // counts[0], _CURVED_COLUMNS)
+    if x.shape[1] <= detailed:
         return counts
     x, y = x[:_ROWS], y[:_ROWS]
     is_fine = ~is_category & ((np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _CURVE_KNOTS)
@@ -30,7 +31,7 @@ def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) ->
     traits = _standardised(np.hstack([ranks, np.abs(ranks)]))
     evidence = np.array([_evidence(x[:, j], traits, is_category[j]) for j in range(x.shape[1])])
     order = most_telling(x, np.maximum(evidence, 0) + 1e-3 * np.exp(np.minimum(evidence, 0)))
-    counts[order[is_fine[order]][_DETAILED_COLUMNS:]] = min(_CURVE_KNOTS, counts[0])
+    counts[order[is_fine[order]][detailed:]] = min(_CURVE_KNOTS, counts[0])
     counts[order[_CURVED_COLUMNS:]] = _LINE_KNOTS
     # Beyond the first few dozen, a column must look better than noise to be worth its cost.
     kept = np.count_nonzero(evidence > 0.5)

@@ -211,6 +211,12 @@ class Blend:
     distance_scales: tuple[float, ...]
 
     @property
+    def smooth_share(self) -> float:
+        """That of the centres which rest on all the rows."""
+        pairs = zip(self.shares, self.centres, strict=True)
+        return sum(share for share, centre in pairs if not centre.searches)
+
+    @property
     def trend_share(self) -> float:
         pairs = zip(self.shares, self.centres, strict=True)
         return sum(share for share, centre in pairs if isinstance(centre, TrendCentre))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..._base.checks import Floats
+from ..._input.response import quantiles
 from ..model.centres import Centre, Estimate
 from ..model.network import NetworkCentre
 from .mixing import stands_out
@@ -27,14 +28,24 @@ class Candidate(NamedTuple):
 
 
 class Judge(NamedTuple):
-    """The first rows' targets and weights, and how many independent rows tuned the centres."""
+    """The first rows, their errors' scales, and how many independent rows tuned the centres."""
 
     targets: Floats
     weight: Floats
+    scale: Floats
     evidence: float
 
+    def errors(self, values: Floats) -> Floats:
+        """Less their median, since the law makes up for any even offset.
+
+        Otherwise a centre would win on skewed errors just by aiming at their median.
+        """
+        ratios = (self.targets - values) / self.scale
+        medians = [quantiles(column, self.weight, np.array([0.5]))[0] for column in ratios.T]
+        return (ratios - medians) * self.scale
+
     def error(self, values: Floats) -> float:
-        return float(np.average(np.abs(self.targets - values).mean(axis=1), weights=self.weight))
+        return float(np.average(np.abs(self.errors(values)).mean(axis=1), weights=self.weight))
 
     def optimisms(self, candidates: Sequence[Candidate]) -> Floats:
         """Roughly the share by which tuning has flattered each one's error."""
@@ -43,7 +54,7 @@ class Judge(NamedTuple):
 
     def shares(self, candidates: Sequence[Candidate]) -> Floats:
         """With sum 1, for the least absolute error."""
-        errors = self._errors(candidates)
+        errors = np.array([self.errors(candidate.held_out.values) for candidate in candidates])
         cancelled = np.array([candidate.cancelled() for candidate in candidates])
         # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
         flattery = np.expm1(2 * np.minimum(self._tuned(candidates), 3)) / 2
@@ -70,7 +81,7 @@ class Judge(NamedTuple):
     def pessimism(self, candidates: Sequence[Candidate], shares: Floats) -> float:
         """The log of the factor by which held-out errors exceed those of the networks' mean."""
         cancelled = np.einsum("m,mi->i", shares**2, [c.cancelled() for c in candidates])
-        errors = self.targets - self.blended(candidates, shares)
+        errors = self.errors(self.blended(candidates, shares))
         return float(-0.5 * np.log1p(-self._cancelled_share(cancelled[None], errors[None])[0]))
 
     def trust(
@@ -79,7 +90,7 @@ class Judge(NamedTuple):
         """How clearly the blend beats the first candidate, if it needs `doubt` times the usual."""
         optimism = (shares * self.optimisms(candidates)).sum() * self.evidence / rows
         alone, blended = (
-            np.abs(self.targets - values).sum(axis=1)
+            np.abs(self.errors(values)).sum(axis=1)
             for values in (candidates[0].held_out.values, self.blended(candidates, shares))
         )
         gains = self.weight * (alone - blended * (1 + 0.5 * optimism))
@@ -87,9 +98,6 @@ class Judge(NamedTuple):
 
     def _tuned(self, candidates: Sequence[Candidate]) -> Floats:
         return np.array([candidate.centre.freedom for candidate in candidates]) / self.evidence
-
-    def _errors(self, candidates: Sequence[Candidate]) -> Floats:
-        return np.array([self.targets - candidate.held_out.values for candidate in candidates])
 
     def _cancelled_share(self, cancelled: Floats, errors: Floats) -> Floats:
         """By mean lengths, which no outlier decides. The factor is that for normal errors."""

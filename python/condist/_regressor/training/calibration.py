@@ -54,7 +54,7 @@ def calibrate(
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
         # Around a centre that is local already, there is no smoothness left to protect.
-        doubt *= centre.blend.trend_share
+        doubt *= centre.blend.smooth_share
         law = share_masses(
             share_rest(law, held_out, batches, doubt, context), folds, doubt, context
         )

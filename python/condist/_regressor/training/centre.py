@@ -60,7 +60,8 @@ def fit_centre(
     sample: Sample, trend: Trend, space: Space, network: Centre | None, context: Context
 ) -> Centring:
     n, asked = sample.size, slice(min(sample.size, _BLENDING_ROWS))
-    judge = Judge(trend.targets[asked], sample.tuning_weight[asked] + 1e-300, space.evidence)
+    weight, spread = sample.tuning_weight[asked] + 1e-300, np.exp(trend.scale.fitted[asked])
+    judge = Judge(trend.targets[asked], weight, spread, space.evidence)
     tried = _candidates(sample, trend, space, network, judge, context)
     candidates, shares = _earning(tried, judge, sample, trend, context)
     optimism = float((shares * judge.optimisms(candidates)).sum())

@@ -15,9 +15,12 @@ from .descent import batch_size, compact, descend, mean_logs, weighted_order
 from .sample import Sample
 from .trend import Space
 
-#: From bench/constants.py.
+# These come from bench/constants.py.
 STEPS = 40
 _MAX_CURVED = 8
+_NEIGHBOURS_PER_ROOT_ROW = 2.0
+# With the query, these fill whole vector registers.
+_KRIGING_NEIGHBOURS = 47
 
 
 def first_line(coordinates: Coordinates, sample: Sample, recipe: Recipe) -> LocalCentre:
@@ -27,7 +30,8 @@ def first_line(coordinates: Coordinates, sample: Sample, recipe: Recipe) -> Loca
     scales = (strength / (strength.mean() + 1e-300) + 0.1) ** 0.35
     order = np.argsort(~coordinates.has_slope[:count], kind="stable")
     linear = int(coordinates.has_slope[:count].sum())
-    neighbours = int(np.clip(2 * math.sqrt(sample.size), 70, 200) * (1 + sample.plan.has_blocks))
+    root_rows = np.clip(math.sqrt(sample.size), 35, 100)
+    neighbours = int(_NEIGHBOURS_PER_ROOT_ROW * root_rows * (1 + sample.plan.has_blocks))
     used, ridge = order + count * recipe.column_warp, np.full(linear, 3.0)
     return LocalCentre(
         used, linear, 0, neighbours, recipe.trend, False, scales[order], 3.0, 0.02, ridge
@@ -54,9 +58,17 @@ def kriging_from(line: LocalCentre, noise: float) -> LocalCentre:
     order, linear = _by_scale(line), line.linear
     scales = 0.7 * line.scales[order] / np.linalg.norm(line.scales)
     nugget, ridge = 0.3 * noise + 1e-7, np.full(linear, 100.0)
-    # With the row left out and the query, these fill whole vector registers.
     return LocalCentre(
-        line.coordinates[order], linear, 0, 47, False, True, scales, 0.1, nugget, ridge
+        line.coordinates[order],
+        linear,
+        0,
+        _KRIGING_NEIGHBOURS,
+        False,
+        True,
+        scales,
+        0.1,
+        nugget,
+        ridge,
     )
 
 

@@ -38,6 +38,9 @@ def train_network(
     if not (context.recipe.network and sample.can_hold_out and space.coordinates.curves):
         return None
     n, known, weight = sample.size, space.known, sample.weight
+    # The median that a network aims at says little about a response with few values.
+    if not sample.response.follows_centre:
+        return None
     plan, rows = held_out.plan.select(sample.training), np.arange(n)
     # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
     dealt = plan if plan.has_blocks else replace(plan, block=rows.astype(np.int32))
