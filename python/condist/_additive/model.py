@@ -17,7 +17,7 @@ from .profiles import Profile
 _DENSE_LEVELS, _ALL_DENSE_LEVELS = 40, 300
 _BACKFITS = 6
 # A term is left out once its prior variance times the rows is less. From bench/constants.py.
-_LEAST_PRIOR = 1e-3
+_LEAST_PRIOR = 0.05
 _MOST_LEVERAGE = 0.95
 # Further blocks are added to these, which keeps their scores' variance and bounds the cost.
 _SCORED_BLOCKS = 32

@@ -21,7 +21,8 @@ def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) ->
     `rows` is how many will be fitted, if that is more than these.
     """
     counts = np.full(x.shape[1], int(np.clip(1.5 * max(rows, len(x)) ** 0.4, 4, 48)))
-    detailed = min(_DETAILED_KNOTS // counts[0], _CURVED_COLUMNS)
+    # A line costs the solve about as much as two knots.
+    detailed = np.clip((_DETAILED_KNOTS - 2 * x.shape[1]) // counts[0], 3, _CURVED_COLUMNS)
     if x.shape[1] <= detailed:
         return counts
     x, y = x[:_ROWS], y[:_ROWS]

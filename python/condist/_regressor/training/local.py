@@ -146,7 +146,7 @@ def train(
     order, importances = weighted_order(weight, steps * batch, context.rng)
     queries = known.points.of(order, start.coordinates)
     # Neighbours change slowly, and on a large table a new tree costs more than many steps.
-    refresh = int(np.clip(len(points.weight) // 700, 1, 8))
+    refresh = int(np.clip(len(points.weight) // 700, 3, 8))
     index, error = points.index(start.matrix, threads), float(np.abs(values[order]).mean()) + 1e-9
 
     def gradient(vector: Floats, step: int) -> Floats:

@@ -16,8 +16,8 @@ from .sample import Sample
 from .trend import Space
 
 # These come from bench/constants.py.
-_MEMBERS = 4
-_VISITS_PER_ROOT_ROW = 2800
+_MEMBERS, _MEMBERS_ON_FEW_ROWS, _FEW_ROWS = 4, 8, 1000
+_VISITS_PER_ROOT_ROW = 2400
 _DECAY_BY_ROOT_ROWS = 0.07
 _LEAST_ROWS = 60
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
@@ -44,7 +44,7 @@ def train_network(
     plan, rows = held_out.plan.select(sample.training), np.arange(n)
     # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
     dealt = plan if plan.has_blocks else replace(plan, block=rows.astype(np.int32))
-    folds = dealt.folds(_MEMBERS)
+    folds = dealt.folds(max(_MEMBERS, context.scaled(_MEMBERS_ON_FEW_ROWS) * (n <= _FEW_ROWS)))
     kept = np.array([1 - fold.out * plan.leaving for fold in folds])
     if len(folds) < 3 or np.count_nonzero(kept * weight, axis=1).min() < _LEAST_ROWS:
         return None

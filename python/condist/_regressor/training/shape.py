@@ -19,7 +19,7 @@ from .sample import Sample
 from .trend import Space, Trend
 
 #: From bench/constants.py.
-STEPS = 40
+STEPS = 80
 _WINDOWS = 200
 
 
@@ -65,8 +65,8 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     count = group.max() + 1
     donors: dict[int, core.Donors] = {}
     lenders = len(folds[0].donors.weight)
-    refresh = int(np.clip(lenders // (700 * len(folds)), 1, 8))
-    batch, level, steps = batch_size(lenders), 0.0, context.scaled(STEPS)
+    refresh = int(np.clip(lenders // (700 * len(folds)), 2, 8))
+    batch, level, steps = batch_size(lenders // 4), 0.0, context.scaled(STEPS)
     weights = [sample.tuning_weight[fold.queries.row] for fold in folds]
     orders = [weighted_order(w, batch * (steps // len(folds) + 1), rng) for w in weights]
 

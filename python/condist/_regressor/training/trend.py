@@ -26,6 +26,8 @@ from .transforms import best_transform, candidates
 SCALE_DOUBT = 2.0
 # Where log scales deviate by less, weighing the rows by them gains the trend under a tenth.
 _UNEVEN_SCALE = 0.2
+# See `Trend.sufficiency`. From bench/constants.py.
+_DOUBT_DECAY = 1.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Trend:
         The fewer the columns, the less an additive model can miss.
         """
         columns = len(self.additive.profiles)
-        return max(2.2 / columns**0.75, 0.6) if columns else 0.0
+        return 2.2 / columns**_DOUBT_DECAY if columns else 0.0
 
     def feature_map(self, coordinates: Coordinates, *others: Sequence[AdditiveFit]) -> FeatureMap:
         """`others` are the fits behind each of the `Features` after the trend, or the first few."""
