@@ -41,7 +41,6 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.centre._SHARE_FOR_KRIGING": (0.0, 0.3),
     f"{TRAINING}.centre._SHARE_FOR_A_QUADRATIC": (0.0, 0.5),
     f"{TRAINING}.centre._LEAST_SHARE": (0.0, 0.2),
-    f"{TRAINING}.centre._ERROR_FOR_MORE_STEPS": (0.0, 1.0),
     f"{TRAINING}.scale._NETWORK_DOUBT": (0.0, 2.0),
     f"{TRAINING}.folds._FOLD_QUERIES": (500, 3000),
     f"{TRAINING}.shape.STEPS": (40, 160),

@@ -100,7 +100,7 @@ def test_an_unfitted_model_keeps_its_parameters(kind, again):
 
 NAMES = [
     *["", "type", "\ud800", 7, 2**70, 2.5, np.inf, True, None, b"x", Decimal("1.10")],
-    *[("a", 1), ("a", (None, dt.date(2030, 1, 2))), frozenset("ab")],
+    *[("a", 1), ("a", (None, dt.date(2030, 1, 2))), frozenset({1, 2})],
     *[dt.date(2030, 1, 2), dt.time(3, 4, 5, 6), dt.timedelta(-1, 2, 3)],
     *[dt.datetime(2030, 10, 27, 2, 30, tzinfo=zone, fold=1) for zone in (None, dt.UTC, PARIS)],
     *[pd.Timestamp("2030-01-02 00:00:00.000000001", tz=zone) for zone in (None, PARIS)],

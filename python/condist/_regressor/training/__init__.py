@@ -20,7 +20,7 @@ from .outer import train_law
 from .sample import shuffled
 
 #: The most steps that a fit reports.
-TICKS = 9 * local.STEPS + 2 * shape.STEPS
+TICKS = 2 * (3 * local.STEPS + shape.STEPS)
 _NO_GAIN = (
     "Close rows resemble each other, but a law learned without them was no better on new ones."
 )

@@ -25,8 +25,6 @@ _LEAST_REACH = 0.05
 # The costlier local fits are tried if the line takes these shares. From bench/constants.py.
 _SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
 _LEAST_SHARE = 0.1
-# Longer training pays only where the line's error is below this share of the smooth centres'.
-_ERROR_FOR_MORE_STEPS = 0.9
 
 
 class Searcher(NamedTuple):
@@ -140,17 +138,13 @@ def _candidates(
     found = [additive] * recipe.trend + ([tried(network)] if network else [])
     line = local.first_line(space.coordinates, sample, recipe)
     line = local.train(line, sample, space, local.STEPS, context)
-    linear, steps = tried(line), local.STEPS
-    smooth = min(judge.error(candidate.held_out.values) for candidate in [additive, *found])
-    if judge.error(linear.held_out.values) < _ERROR_FOR_MORE_STEPS * smooth:
-        line = local.train(line, sample, space, steps, context)
-        linear, steps = tried(line), 2 * steps
+    linear = tried(line)
     share, starts = judge.shares([*found, linear])[-1], []
     if recipe.quadratic and share > _SHARE_FOR_A_QUADRATIC:
         starts.append(local.quadratic_from(line, space.coordinates.count))
     if recipe.kriging and share > _SHARE_FOR_KRIGING:
         starts.append(local.kriging_from(line, judge.error(additive.held_out.values) ** 2))
-    others = [tried(local.train(start, sample, space, steps, context)) for start in starts]
+    others = [tried(local.train(start, sample, space, local.STEPS, context)) for start in starts]
     return found + [linear] * (recipe.linear or not others) + others
 
 
