@@ -25,16 +25,24 @@ void bind_network(py::module_& module) {
       "targets"_a);
   module.def(
       "train_networks",
-      [](const Array& x, const Array& targets, const Array& relevance, const Indices& order,
-         const Array& importance, const Array& judging, const Array& normals, Index steps,
-         Index batch, double decay, int threads) {
-        const NetworkLessons lessons{
-            matrix(x),       matrix(targets), span(relevance), span(order), matrix(importance),
-            matrix(judging), matrix(normals), steps,           batch,       decay};
+      [](const Array& x, const Array& targets, const Array& cell, const Array& relevance,
+         const Indices& order, const Array& importance, const Array& judging, const Array& normals,
+         Index steps, Index batch, double decay, int threads) {
+        const NetworkLessons lessons{matrix(x),
+                                     matrix(targets),
+                                     span(cell),
+                                     span(relevance),
+                                     span(order),
+                                     matrix(importance),
+                                     matrix(judging),
+                                     matrix(normals),
+                                     steps,
+                                     batch,
+                                     decay};
         return release(unlocked([&] { return train_networks(lessons, threads); }));
       },
-      "x"_a, "targets"_a, "relevance"_a, "order"_a, "importance"_a, "judging"_a, "normals"_a,
-      "steps"_a, "batch"_a, "decay"_a, "threads"_a);
+      "x"_a, "targets"_a, "cell"_a, "relevance"_a, "order"_a, "importance"_a, "judging"_a,
+      "normals"_a, "steps"_a, "batch"_a, "decay"_a, "threads"_a);
 }
 
 }  // namespace condist::bindings

@@ -402,6 +402,7 @@ def network_size(inputs: int, targets: int) -> int: ...
 def train_networks(
     x: _Floats,
     targets: _Floats,
+    cell: _Floats,
     relevance: _Floats,
     order: _Indices,
     importance: _Floats,

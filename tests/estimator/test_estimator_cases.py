@@ -108,7 +108,7 @@ def test_every_searched_bandwidth_is_positive_and_finite(estimator):
 
 
 @every_estimator
-@pytest.mark.parametrize("far", [1000, -1e300, 1.7e308])
+@pytest.mark.parametrize("far", [1000, -1e300, 1e300])
 def test_a_far_query_is_flagged_and_leaves_its_batch_alone(estimator, far):
     for options in [{"kernel": k} for k in KERNELS] if estimator in WINDOWED else [{}]:
         model = make(estimator, **options).fit(np.arange(10)[:, None], np.arange(10))

@@ -8,6 +8,7 @@ namespace condist {
 /// What some networks learn from. Inputs and targets should have a spread near 1.
 struct NetworkLessons {
   Matrix x, targets;
+  Span<double> cell;       ///< Per row, the step of the grid that its targets lie on, or 0.
   Span<double> relevance;  ///< Per input, its first scale.
   Span<Index> order;       ///< The rows to visit, over and over.
   Matrix importance;       ///< Per member, the weight of a visit to each row.

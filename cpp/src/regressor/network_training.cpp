@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
 
 #include "base/simd.hpp"
 #include "condist/parallel.hpp"
@@ -23,7 +25,7 @@ constexpr float kMeanMemory = 0.9f, kSquareMemory = 0.97f;
 constexpr float kAveraged = 0.06f;
 // The loss is quadratic within this many typical errors.
 constexpr float kSoftness = 0.3f;
-constexpr Index kChecks = 16, kPatience = 4, kJudgedRows = 1000;
+constexpr Index kChecks = 16, kPatience = 3, kJudgedRows = 1000;
 constexpr int kOrthogonalisations = 3;
 // Keeps the moments of idle weights from becoming subnormal, which is slow.
 constexpr float kTrace = 1e-12f;
@@ -57,7 +59,7 @@ void orthogonalise(Buffer<float>& matrix, Index rows, Buffer<float>& scratch) {
 }
 
 // Trains one member. Its parameters are the network's weights, then the inputs' scales.
-class Trainer {
+class alignas(128) Trainer {
  public:
   Trainer(const NetworkLessons& lessons, const NetworkLayout& layout, const float* x, Index member)
       : lessons_(lessons),
@@ -79,25 +81,24 @@ class Trainer {
     const Index most = std::max({inputs_, kUnits, lessons.batch}) * kUnits;
     for (auto* part : {&first_, &pulls_, &scratch_}) *part = zeros(most);
     initialise(lessons.normals[member]);
+    average_ = now_;
   }
 
-  void train(float* out) {
-    Buffer<float> average = now_, best = now_;
-    double least = judge(now_);
-    const Index steps = lessons_.steps, every = std::max<Index>(steps / kChecks, 1);
-    for (Index step = 0, failures = 0; step < steps && failures < kPatience; ++step) {
-      if (step % 256 == 255) checkpoint();
-      find_slope(step);
-      descend(step);
-      const float share = std::min(1 / (kAveraged * (step + 1)), 1.0f);
-      for (Index i = 0; i < length(now_); ++i) average[i] += share * (now_[i] - average[i]);
-      if ((step + 1) % every) continue;
-      const double error = judge(average);
-      failures = error < least ? 0 : failures + 1;
-      if (error < least) least = error, best = average;
+  /// Trains up to step `last`, and returns the averaged weights' error on the rows that judge.
+  double advance(Index last) {
+    for (; step_ < last; ++step_) {
+      if (step_ % 256 == 255) checkpoint();
+      find_slope(step_);
+      descend(step_);
+      const float share = std::min(1 / (kAveraged * (step_ + 1)), 1.0f);
+      for (Index i = 0; i < length(now_); ++i) average_[i] += share * (now_[i] - average_[i]);
     }
-    std::copy_n(best.data(), layout_.size(), out);
-    scale_first(best, out);
+    return judge(average_);
+  }
+
+  void write(float* out) const {
+    std::copy_n(average_.data(), layout_.size(), out);
+    scale_first(average_, out);
   }
 
  private:
@@ -147,7 +148,8 @@ class Trainer {
       const Index* const rows = &judges_[first];
       run(parameters, rows, count);
       for (Index i = 0; i < count; ++i) {
-        total += judging_[rows[i]] * std::sqrt(miss(i, rows[i], misses));
+        const double cell = lessons_.cell[rows[i]];
+        total += judging_[rows[i]] * std::sqrt(miss(i, rows[i], misses) + cell * cell);
       }
     }
     return total;
@@ -161,11 +163,13 @@ class Trainer {
     float total = 0, weight = 1e-30f;
     for (Index i = 0; i < batch; ++i) {
       float pull[NetworkLayout::kMostTargets + 1];
-      const float square = miss(i, rows_[i], pull), error = std::sqrt(square);
+      // Within a cell the loss is quadratic too, or the network would cling to the grid's values.
+      const auto cell = static_cast<float>(lessons_.cell[rows_[i]]);
+      const float square = miss(i, rows_[i], pull), error = std::sqrt(square + cell * cell / 12);
       const float scale = typical_ * std::exp(pass_.outputs(i)[targets]);
       const float share = static_cast<float>(importance_[rows_[i]]) / batch;
-      const float soft = kSoftness * scale,
-                  factor = share / std::sqrt(square + soft * soft) / scale;
+      const float soft = kSoftness * scale + cell;
+      const float factor = share / std::sqrt(square + soft * soft) / scale;
       for (Index k = 0; k < targets; ++k) pull[k] *= factor;
       pull[targets] = share * (1 - std::min(error / scale, 5.0f));
       total += share * error, weight += share;
@@ -249,10 +253,10 @@ class Trainer {
   const NetworkLayout& layout_;
   const float* x_;
   const double *importance_, *judging_;
-  Index inputs_, scales_at_;
+  Index inputs_, scales_at_, step_ = 0;
   NetworkPass pass_;
   std::vector<Index> visits_, judges_, rows_;
-  Buffer<float> now_, slope_, mean_, square_, first_, pulls_, scratch_;
+  Buffer<float> now_, average_, slope_, mean_, square_, first_, pulls_, scratch_;
   float input_length_ = 0, typical_ = 1, mean_forgotten_ = 0, square_forgotten_ = 0;
 };
 
@@ -261,8 +265,8 @@ class Trainer {
 std::vector<float> train_networks(const NetworkLessons& lessons, int threads) {
   const NetworkLayout layout(lessons.x.cols, lessons.targets.cols);
   const Index n = lessons.x.rows, members = lessons.normals.rows;
-  require(lessons.targets.rows == n && lessons.relevance.size() == layout.inputs &&
-              lessons.normals.cols == layout.size(),
+  require(lessons.targets.rows == n && lessons.cell.size() == n &&
+              lessons.relevance.size() == layout.inputs && lessons.normals.cols == layout.size(),
           "the lessons do not match the networks");
   for (const Matrix& weights : {lessons.importance, lessons.judging}) {
     require(weights.rows == members && weights.cols == n, "each member must weigh each row");
@@ -275,9 +279,25 @@ std::vector<float> train_networks(const NetworkLessons& lessons, int threads) {
   Buffer<float> x(n * layout.rows(0));
   for (Index i = 0; i < n; ++i) NetworkPass::pad(layout, lessons.x[i], &x[i * layout.rows(0)]);
   std::vector<float> weights(members * layout.size());
-  parallel_for(members, threads, [&](Index member, int) {
-    Trainer(lessons, layout, x.data(), member).train(&weights[member * layout.size()]);
-  });
+  std::vector<Trainer> trainers;
+  for (Index member = 0; member < members; ++member) {
+    trainers.emplace_back(lessons, layout, x.data(), member);
+  }
+  // All stop together. Each choosing its own best step would flatter it on its few held-out rows.
+  double least = std::numeric_limits<double>::infinity();
+  Vector errors(members);
+  for (Index check = 0, failures = 0; check <= kChecks && failures < kPatience; ++check) {
+    parallel_for(members, threads, [&](Index member, int) {
+      errors[member] = trainers[member].advance(lessons.steps * check / kChecks);
+    });
+    const double error = std::accumulate(errors.begin(), errors.end(), 0.0);
+    failures = error < least ? 0 : failures + 1;
+    if (failures) continue;
+    least = error;
+    for (Index member = 0; member < members; ++member) {
+      trainers[member].write(&weights[member * layout.size()]);
+    }
+  }
   return weights;
 }
 

@@ -56,7 +56,7 @@ def _movements(fit: RegressorFit, columns: int, n_jobs: int | None) -> Floats:
         for transform, first, second in zip(transforms, *map(deciles, sides), strict=True):
             change = gap(first, second, transform.axis.period) / (transform.spread * step or 1.0)
             change = change.clip(-10, 10)
-            moved[:, j] += (change.mean(axis=0) ** 2).mean(), change.var(axis=0).mean()
+            moved[:, j] += (change.mean(axis=1) ** 2).mean(), change.var(axis=1).mean()
     return moved
 
 

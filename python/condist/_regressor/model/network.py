@@ -34,8 +34,8 @@ class NetworkCentre:
 
     @property
     def freedom(self) -> float:
-        """Its own fold chose only where each member stopped."""
-        return float(len(self.weights))
+        """The held-out rows chose only when training stopped, though among many fits."""
+        return 3.0
 
     @cached_property
     def _native(self) -> core.Networks:

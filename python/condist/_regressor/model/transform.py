@@ -70,6 +70,11 @@ class Transform:
         cell = np.clip(position, 0, len(self.table) - 2).astype(np.intp)
         return self.table[cell] + (position - cell) * (self.table[cell + 1] - self.table[cell])
 
+    def cells(self, y: Floats) -> Floats:
+        """The transformed width of the step to which each response was rounded."""
+        half = 0.5 if self.axis.whole else self.least_width / 3
+        return self.forward(y + half) - self.forward(y - half)
+
     def targets(self, y: Floats) -> Floats:
         """What the centre is fitted to: one column, or for an angle its cosine and sine."""
         t = self.forward(y)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from ..._base.checks import Floats
@@ -36,6 +37,7 @@ class Judge(NamedTuple):
     targets: Floats
     weight: Floats
     scale: Floats
+    block: NDArray[np.int32]
     evidence: float
 
     def errors(self, values: Floats) -> Floats:
@@ -97,7 +99,10 @@ class Judge(NamedTuple):
             for values in (candidates[0].held_out.values, self.blended(candidates, shares))
         )
         gains = self.weight * (alone - blended * (1 + 0.5 * optimism))
-        return stands_out(gains.sum(), doubt * math.sqrt((gains**2).sum()))
+        # Rows of a block share their luck, but a gain that all blocks share is no noise.
+        even = self.weight * (gains.sum() / self.weight.sum())
+        noise = math.sqrt(max((gains**2).sum(), (np.bincount(self.block, gains - even) ** 2).sum()))
+        return stands_out(gains.sum(), doubt * noise)
 
     def _tuned(self, candidates: Sequence[Candidate]) -> Floats:
         return np.array([candidate.centre.freedom for candidate in candidates]) / self.evidence

@@ -61,7 +61,7 @@ def fit_centre(
 ) -> Centring:
     n, asked = sample.size, slice(min(sample.size, _BLENDING_ROWS))
     weight, spread = sample.tuning_weight[asked] + 1e-300, np.exp(trend.scale.fitted[asked])
-    judge = Judge(trend.targets[asked], weight, spread, space.evidence)
+    judge = Judge(trend.targets[asked], weight, spread, sample.plan.block[asked], space.evidence)
     tried = _candidates(sample, trend, space, network, judge, context)
     candidates, shares = _earning(tried, judge, sample, trend, context)
     optimism = float((shares * judge.optimisms(candidates)).sum())

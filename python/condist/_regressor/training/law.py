@@ -42,8 +42,9 @@ class Trained:
         held_out = self.trend_under(sample, plan)
         # The law's own networks have seen other rows of any block, but no one row sways them much.
         if plan.has_blocks and any(isinstance(c, NetworkCentre) for c in self.centre.blend.centres):
+            brief = replace(context, effort=0.3 * context.effort)
             taught = train_network(
-                sample.centred(), self.space, held_out, replace(context, effort=0.3)
+                sample.centred(), self.trend.transform, self.space, held_out, brief
             )
             return replace(held_out, network=taught and taught.held_out)
         return held_out
@@ -62,7 +63,7 @@ def train_stages(sample: Sample, context: Context) -> Trained:
     trend = fit_trend(centred, context)
     odds = fit_odds(sample, trend.additive)
     space = choose_space(centred, trend, odds, context)
-    taught = train_network(centred, space, space.held_out, context)
+    taught = train_network(centred, trend.transform, space, space.held_out, context)
     if taught:
         space = replace(space, held_out=replace(space.held_out, network=taught.held_out))
     centre = fit_centre(centred, trend, space, taught and taught.centre, context)

@@ -10,6 +10,7 @@ from ..._base.checks import Floats
 from ..._base.native import core
 from ..model.centres import Estimate, HeldOut
 from ..model.network import NetworkCentre
+from ..model.transform import Transform
 from .context import Context
 from .descent import visits
 from .sample import Sample
@@ -32,7 +33,7 @@ class Taught(NamedTuple):
 
 
 def train_network(
-    sample: Sample, space: Space, held_out: HeldOut, context: Context
+    sample: Sample, transform: Transform, space: Space, held_out: HeldOut, context: Context
 ) -> Taught | None:
     """Under the plan of `held_out`. None if the rows or blocks are too few."""
     if not (context.recipe.network and sample.can_hold_out and space.coordinates.curves):
@@ -65,6 +66,7 @@ def train_network(
     weights = core.train_networks(
         x=_on_grid(np.hstack([points[:, used], trend])),
         targets=_on_grid(targets.clip(-1e3, 1e3)),
+        cell=_on_grid(transform.cells(sample.rows.y[:n, 0])),
         relevance=_on_grid(relevance),
         order=order,
         importance=_on_grid(kept * importance / importance[order].mean()),

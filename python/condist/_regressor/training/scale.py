@@ -44,6 +44,8 @@ def fit_scale(sample: Sample, trend: Trend, errors: Floats, offered: Floats) -> 
         scores = weight * fresh * (errors - alone.held_out)[:, 0]
         noise = np.sqrt((np.bincount(sample.plan.block[sample.training], scores) ** 2).sum())
         slope = scores.sum() / ((weight * fresh**2).sum() + 1e-300)
-        share = round(min(slope, 1.0) * stands_out(scores.sum(), _NETWORK_DOUBT * noise), 3)
+        share = round(
+            float(np.clip(slope, 0, 1) * stands_out(scores.sum(), _NETWORK_DOUBT * noise)), 3
+        )
     added = share * offered
     return Scale(tuned(errors - added[:, None]) if share else alone, added, share)
