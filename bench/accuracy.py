@@ -12,7 +12,8 @@ from peers import Scores
 from public_tables import credit, table_sets
 from report import BLANK, Page, number
 from scores import geometric_mean
-from tables import DATA_HELP, Table
+from tables import DATA_HELP, Table, smallest
+from unseen_tables import RANDOM, random_tables
 
 from condist import DistributionRegressor, KernelConditionalDensity, LocalPolynomialCDF, plot
 
@@ -25,13 +26,18 @@ def best(scores: dict[str, Scores]) -> tuple[str, float]:
     return min(pairs, key=lambda pair: pair[1], default=(BLANK, np.nan))
 
 
-def summary(ratios: dict[str, float], gains: list[float]) -> str:
+def mean_ratio(ratios: dict[str, float]) -> float:
+    return geometric_mean(max(ratio, FLOOR) for ratio in ratios.values())
+
+
+def summary(ratios: dict[str, float], gains: list[float], misses: list[str]) -> str:
     worst = max(ratios, key=ratios.__getitem__)
-    mean = geometric_mean(max(ratio, FLOOR) for ratio in ratios.values())
     text = (
-        f"Geometric mean of the ratios, counting none below {FLOOR}: **{mean:.3f}**. "
+        f"Geometric mean of the ratios, counting none below {FLOOR}: **{mean_ratio(ratios):.3f}**. "
         f"Worst: **{ratios[worst]:.3f}**, on {worst}. "
-        f"Above 1, in bold: {sum(ratio > 1 for ratio in ratios.values())} of {len(ratios)} tables."
+        f"Above 1, in bold: {sum(ratio > 1 for ratio in ratios.values())} of {len(ratios)} tables. "
+        f"Tables without atoms that miss a level by more than 3 points: {len(misses)}"
+        + (f" ({', '.join(misses)})." if misses else ".")
     )
     if gains:
         text += (
@@ -42,19 +48,8 @@ def summary(ratios: dict[str, float], gains: list[float]) -> str:
     return text
 
 
-def draw_ratios(ratios: dict[str, float]) -> Figure:
-    names = sorted(ratios, key=ratios.__getitem__)
-    values = np.maximum([ratios[name] for name in names], FLOOR)
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    ax = figure.add_subplot()
-    ax.bar(names, values - 1, bottom=1, color=np.where(values > 1, "C3", "C0"))
-    ax.axhline(1, color="black", linewidth=0.8)
-    ax.set(ylabel=f"score over best peer's,\ncut at {FLOOR}", xmargin=0.01)
-    ax.tick_params("x", labelrotation=90, labelsize="small")
-    return figure
-
-
-def regressor(tables: dict[str, Table], peers: Cache, page: Page, marker: str) -> list[str]:
+def regressor(tables: dict[str, Table], peers: Cache, page: Page) -> tuple[str, str, str]:
+    """The summary, the table and the headline."""
     largest_first = sorted(tables, key=lambda name: -tables[name].x.size)
     jobs = {
         name: partial(evaluate, DistributionRegressor, list(tables[name].splits()))
@@ -62,7 +57,7 @@ def regressor(tables: dict[str, Table], peers: Cache, page: Page, marker: str) -
     }
     results = run_all(jobs, page)
     levels = [f"{level:.0%}" for level in INTERVALS]
-    rows, ratios, gains = [], {}, []
+    rows, ratios, gains, misses = [], {}, [], []
     for name in filter(results.__contains__, tables):
         ours, (peer, theirs) = results[name], best(peers[name])
         ratio = ours["score"] / theirs
@@ -71,6 +66,8 @@ def regressor(tables: dict[str, Table], peers: Cache, page: Page, marker: str) -
             ratios[name] = ratio
         if ours.get("atoms") == 0 and not np.isnan(ngboost):
             gains.append(ngboost - nll)
+        if ours.get("atoms") == 0 and any(abs(ours[f"{p:.0%}"] - p) > 0.03 for p in INTERVALS):
+            misses.append(name)
         size = f"{len(tables[name]):,} × {tables[name].x.shape[1]}"
         shown = f"**{ratio:.3f}**" if ratio > 1 else number(ratio, ".3f")
         shares = (number(ours.get(key, np.nan), ".1%") for key in ["atoms", *levels])
@@ -78,9 +75,9 @@ def regressor(tables: dict[str, Table], peers: Cache, page: Page, marker: str) -
     header = ["Table", "Best peer", "Size", "Ratio", "−logpdf", "NGBoost's", "On atoms", *levels]
     table = report.table(header, rows, labels=2)
     if not ratios:
-        return [table]
-    figure = page.figure(draw_ratios(ratios), f"accuracy_{marker}", "Each table's ratio")
-    return [summary(ratios, gains), figure, table]
+        return "", table, BLANK
+    headline = f"{mean_ratio(ratios):.3f} of its error, at worst {max(ratios.values()):.3f}"
+    return summary(ratios, gains, misses), table, f"{headline}, on {len(ratios)} tables"
 
 
 def windows(tables: dict[str, Table], peers: Cache, page: Page) -> str:
@@ -135,11 +132,17 @@ def main() -> None:
 
     if tables := sets.get("main"):
         command, peers = "accuracy.py --data FOLDER", peer_scores(tables, options.peers, page)
-        page.write("main", command, *regressor(tables, peers, page, "main"))
+        page.write("main", command, *regressor(tables, peers, page)[:2])
         if others := {name: table for name, table in tables.items() if not table.scalar}:
             page.write("windows", command, windows(others, peers, page))
     peers = peer_scores(sets["public"], options.peers, page)
-    page.write("public", "accuracy.py", *regressor(sets["public"], peers, page, "public"), credit())
+    found, table, _ = regressor(sets["public"], peers, page)
+    print(table)
+    page.write("public", "accuracy.py", found, credit())
+    unseen = smallest(random_tables()) if options.quick else random_tables()
+    found, table, headline = regressor(unseen, peer_scores(unseen, options.peers, page), page)
+    page.write("unseen", "accuracy.py", found, table, credit(RANDOM))
+    page.headline("Score on random rows", headline)
 
 
 if __name__ == "__main__":

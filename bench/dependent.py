@@ -9,13 +9,13 @@ import peer_cache
 import peers
 import report
 from accuracy import FLOOR, best
-from dependent_tables import SOURCES, dependent_tables
 from held_out import evaluate, run_all
 from peers import Peer, Scores
 from public_tables import credit
 from report import BLANK, Page, number
 from scores import geometric_mean
 from tables import DATA_HELP, Table, manifest_tables
+from unseen_tables import PANELS, SERIES, dependent_tables
 
 from condist import DistributionRegressor
 
@@ -49,7 +49,10 @@ def cells(ratio: float, cover: float) -> list[str]:
     return [number(ratio, ".3f"), number(cover, ".1%")]
 
 
-def compare(tables: dict[str, Table], caches: list[Path], known: Path | None, page: Page) -> str:
+def compare(
+    tables: dict[str, Table], caches: list[Path], known: Path | None, page: Page
+) -> tuple[str, str]:
+    """The table, and the headline."""
     plain = {name: replace(table, labelled=False) for name, table in tables.items()}
     mixed = {f"{name}, at random": replace(table, split="random") for name, table in plain.items()}
     chosen = {title: partial(prepared, peers.SCALAR[title]) for title in PEERS}
@@ -69,7 +72,12 @@ def compare(tables: dict[str, Table], caches: list[Path], known: Path | None, pa
         shown = (cell for pair in zip(ratios[-1], covers[-1], strict=True) for cell in cells(*pair))
         rows.append([name, table.split, peer, *shown])
     header = ["Table", "Split", "Best peer", *(title for case in CASES for title in (case, "90%"))]
-    return report.table(header, rows + summary(np.array(ratios), np.array(covers)), labels=3)
+    mean, worst = summary(np.array(ratios), np.array(covers))
+    headline = (
+        f"{mean[3]} of its error, at worst {worst[3]}, on {len(rows)} tables; "
+        f"90% intervals cover {mean[4]}, at least {worst[4]}"
+    )
+    return report.table(header, [*rows, mean, worst], labels=3), headline
 
 
 def main() -> None:
@@ -86,16 +94,19 @@ def main() -> None:
 
     page = Page("accuracy.md", options.quick)
 
-    def measured(tables: dict[str, Table], known: Path | None = None) -> str:
+    def measured(tables: dict[str, Table], known: Path | None = None) -> tuple[str, str]:
         if options.quick:
             by_size = sorted(tables.items(), key=lambda pair: -len(pair[1]))
             tables = dict({table.split: (name, table) for name, table in by_size}.values())
         return compare(tables, options.peers, known, page)
 
     if options.data:
-        found = measured(manifest_tables(options.data, blanks=True), options.data / "peers.json")
+        tables = manifest_tables(options.data, blanks=True)
+        found, _ = measured(tables, options.data / "peers.json")
         page.write("dependent", "dependent.py --data FOLDER", found)
-    page.write("dependent_public", "dependent.py", measured(dependent_tables()), credit(SOURCES))
+    found, headline = measured(dependent_tables())
+    page.write("dependent_unseen", "dependent.py", found, credit([*SERIES, *PANELS]))
+    page.headline("Score on later rows and new groups", headline)
 
 
 if __name__ == "__main__":

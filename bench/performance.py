@@ -1,4 +1,4 @@
-"""Measures speed and memory, and rewrites docs/performance.md and its plots."""
+"""Measures speed and memory, and rewrites docs/performance.md. Some tables are only printed."""
 
 import importlib
 import time

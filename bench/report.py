@@ -6,6 +6,7 @@ import io
 import math
 import os
 import platform
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
+README = DOCS.parent / "README.md"
+INSTRUCTION_SETS = {"avx512": "AVX-512", "avx2": "AVX2", "baseline": "the baseline build"}
 BLANK = "–"
 
 
@@ -72,6 +75,7 @@ class Page:
 
     def __init__(self, name: str, quick: bool) -> None:
         self.path = DOCS / name
+        self.quick = quick
         self.skipped: list[str] = []
         if quick:
             self.path = Path(shutil.copy(self.path, tempfile.mkdtemp(prefix="condist-bench-")))
@@ -90,18 +94,31 @@ class Page:
             print(f"{what}: {error}", flush=True)
             self.skip(what, type(error).__name__)
 
-    def write(self, marker: str, command: str, *parts: str) -> None:
+    def show(self, command: str, *parts: str) -> str:
+        """Prints a block, and returns it."""
         lacking = f"Not measured: {'; '.join(self.skipped)}." if self.skipped else ""
         self.skipped = []
         source = f"`python bench/{command}` on {hardware()}."
-        block = "\n\n".join(filter(None, [*parts, lacking, source]))
-        print(f"{block}\n\nWriting {marker} in {self.path}\n", flush=True)
+        print(block := "\n\n".join(filter(None, [*parts, lacking, source])), "\n", flush=True)
+        return block
+
+    def write(self, marker: str, command: str, *parts: str) -> None:
+        block = self.show(command, *parts)
         start, end = f"<!-- {marker} -->", f"<!-- /{marker} -->"
         before, opened, rest = self.path.read_text("utf-8").partition(start)
         _, closed, after = rest.partition(end)
         if not (opened and closed):
             raise ValueError(f"{self.path.name} needs the markers {start} and {end}")
         self.path.write_text(f"{before}{start}\n\n{block}\n\n{end}{after}", "utf-8")
+
+    def headline(self, job: str, result: str) -> None:
+        """Sets the last cell of the README's row for this job."""
+        row = re.compile(rf"^(\| {re.escape(job)} \|[^|]*\|).*$", re.MULTILINE)
+        text, found = row.subn(lambda m: f"{m[1]} {result} |", README.read_text("utf-8"))
+        if not found:
+            raise ValueError(f"the README has no row for {job!r}")
+        if not self.quick:
+            README.write_text(text, "utf-8")
 
     def figure(self, figure: "Figure", name: str, caption: str) -> str:
         """Saves the figure beside the page, and returns the Markdown that shows it."""

@@ -29,7 +29,7 @@ SERIES = [
     ("datasets", "Seatbelts", "drivers", ["kms", "PetrolPrice", "law"], []),
     ("fpp2", "uschange", "Consumption", ["Income", "Production", "Savings", "Unemployment"], []),
 ]
-# As in dependent_tables.
+# Package, data set, response, group, numeric columns and categories.
 PANELS = [
     ("plm", "Produc", "gsp", "state", ["year", "pcap", "pc", "emp", "unemp"], []),
     ("AER", "Guns", "violent", "state", ["year", "prisoners", "income", "density"], ["law"]),

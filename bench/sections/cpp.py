@@ -27,4 +27,4 @@ def run(page: Page, options: Namespace) -> None:
         )
     sizes = list(dict.fromkeys(size for own in jobs.values() for size in own))
     rows = [[f"`{job}`", *(own.get(size, BLANK) for size in sizes)] for job, own in jobs.items()]
-    page.write("cpp", "performance.py cpp --cpp FILE", table(["Job", *sizes], rows))
+    page.show("performance.py cpp --cpp FILE", table(["Job", *sizes], rows))

@@ -1,44 +1,79 @@
 """DistributionRegressor against a quantile forest: a fit and 50 quantiles, with equal threads."""
 
+import os
 from argparse import Namespace
 from functools import partial
 from importlib.metadata import version
+from unittest.mock import patch
 
+from dependent import prepared
 from held_out import fit_and_score
+from isolation import isolated
 from peers import quantile_forest
-from public_tables import public_tables
-from report import Page, duration, table, times
+from report import INSTRUCTION_SETS, Page, duration, table, times
 from scores import geometric_mean
-from tables import folder_tables, smallest
+from tables import Table, manifest_tables, smallest
 from timing import race
+from unseen_tables import random_tables
 
 from condist._base.config import thread_count
+from condist._base.native import available_instruction_sets, core
+
+Split = tuple[Table, Table]
+
+
+def timed(splits: list[Split], of_forest: bool) -> list[tuple[float, float]]:
+    """The seconds and the score on each split."""
+    threads = thread_count(None)
+
+    def job(train: Table, test: Table) -> float:
+        if not of_forest:
+            return fit_and_score(train, test, threads)
+        return prepared(partial(quantile_forest, leaf=5, jobs=threads), train, test)["score"]
+
+    # Imports and thread pools must not count against the first table.
+    job(*min(splits, key=lambda split: len(split[0])))
+    return [race(partial(job, *split), budget=0.3, pause=0.05)[0] for split in splits]
 
 
 def run(page: Page, options: Namespace) -> None:
-    tables = folder_tables(options.data) if options.data else public_tables()
+    tables = manifest_tables(options.data, blanks=True) if options.data else random_tables()
     tables = {name: own for name, own in tables.items() if own.scalar}
-    threads, rows, gains = thread_count(None), [], {}
-    jobs = partial(fit_and_score, threads=threads), partial(quantile_forest, leaf=5, jobs=threads)
-    if options.quick:
-        tables = smallest(tables)
-    # Imports and thread pools must not count against the first table.
-    for job in jobs:
-        job(*next(min(tables.values(), key=len).splits()))
+    names = sorted(smallest(tables) if options.quick else tables, key=lambda n: len(tables[n]))
+    splits = [next(tables[name].splits()) for name in names]
+    theirs, ours = timed(splits, True), {core.instruction_set: timed(splits, False)}
+    if "avx2" in available_instruction_sets() and "avx2" not in ours:
+        with patch.dict(os.environ, CONDIST_ISA="avx2"):
+            ours["avx2"] = isolated(partial(timed, splits, False), limit=600, fresh=True)
 
-    for name, own in tables.items():
-        train, test = next(own.splits())
-        with page.attempt(name):
-            found = race(*(partial(job, train, test) for job in jobs), budget=0.3, pause=0.05)
-            (ours, score), (theirs, other) = found
-            gains[name] = theirs / ours
-            size, ratio = f"{len(train):,} × {train.x.shape[1]}", f"{score / other['score']:.3f}"
-            rows.append([name, size, duration(theirs), duration(ours), times(gains[name]), ratio])
-    mean, least = geometric_mean(gains.values()), min(gains, key=gains.__getitem__)
-    page.write(
-        "forest",
-        "performance.py forest" + (" --data FOLDER" if options.data else ""),
-        f"Speed-up over quantile-forest {version('quantile-forest')}: geometric mean "
-        f"**{times(mean)}**, least **{times(gains[least])}**, on {least}.",
-        table(["Table", "Training size", "Forest", "Ours", "Speed-up", "Our CRPS over its"], rows),
+    gains = {
+        INSTRUCTION_SETS[build]: [a[0] / b[0] for a, b in zip(theirs, own, strict=True)]
+        for build, own in ours.items()
+    }
+    rows = [
+        [
+            name,
+            f"{len(train):,} × {train.x.shape[1]}",
+            duration(forest[0]),
+            duration(own[0]),
+            *map(times, speeds),
+            f"{own[1] / forest[1]:.3f}",
+        ]
+        for name, (train, _), forest, own, *speeds in zip(
+            names, splits, theirs, ours[core.instruction_set], *gains.values(), strict=True
+        )
+    ]
+    result = "; ".join(
+        f"{times(geometric_mean(own))} with {build}, at least {times(min(own))}"
+        for build, own in gains.items()
     )
+    header = ["Table", "Training size", "Forest", "Ours", *gains, "Our CRPS over its"]
+    parts = (
+        f"Speed-up over quantile-forest {version('quantile-forest')}: {result}.",
+        table(header, rows),
+    )
+    if options.data:
+        page.show("performance.py forest --data FOLDER", *parts)
+    else:
+        page.write("forest", "performance.py forest", *parts)
+        page.headline("Fit and 50 quantiles", result)

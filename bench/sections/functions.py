@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from isolation import isolated
-from report import Page, duration, table, times
+from report import INSTRUCTION_SETS, Page, duration, table, times
 from samples import DECILES, sample
 from scores import geometric_mean
 from threadpoolctl import threadpool_limits
@@ -134,3 +134,9 @@ def run(page: Page, options: Namespace) -> None:
     header = ["Job", "Rows", "Queries", "Columns", "Numba", "condist"]
     header += [f"Speed-up, `{name}` build" for name in seconds]
     page.write("functions", "performance.py functions", table(header, rows))
+    results = (
+        f"{times(geometric_mean(theirs[c] / own[c] for c in groups['main'] if c in own))} "
+        f"with {INSTRUCTION_SETS[name]}"
+        for name, own in seconds.items()
+    )
+    page.headline("The formulas as functions", ", ".join(results))

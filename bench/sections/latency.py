@@ -89,7 +89,7 @@ def run(page: Page, options: Namespace) -> None:
     n, m, draws = (1000, 20, 100) if options.quick else (100_000, 1000, 5000)
     models, single, repeated = {}, [], []
     for name, d in COLUMNS.items():
-        x, y, queries = sample(n, m, d)
+        x, y, queries = sample(n, m, d, relevant=min(d, 4))
         with page.attempt(name):
             models[name] = getattr(condist, name)().fit(x, y)
             # A model warns if it is fitted on an array and asked with a frame.
@@ -104,5 +104,5 @@ def run(page: Page, options: Namespace) -> None:
     page.write("latency", COMMAND, table(header, single), imports(1 if options.quick else 3))
     header = ["Estimator", f"9 quantiles of {m:,} laws", "Again", "Speed-up"]
     header += [f"Million draws a second, {draws:,} per law", "Again"]
-    page.write("reuse", COMMAND, table(header, repeated))
-    page.write("threads", COMMAND, threads(models, n, 0.0 if options.quick else 0.4))
+    page.show(COMMAND, table(header, repeated))
+    page.show(COMMAND, threads(models, n, 0.0 if options.quick else 0.4))

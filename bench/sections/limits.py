@@ -51,4 +51,4 @@ def run(page: Page, options: Namespace) -> None:
         for name, unit, found, limit in loops
     ]
     header = ["Whole call, one thread", "Counting", "Billions a second", "Reference", "Share"]
-    page.write("limits", "performance.py limits", table(header, rows))
+    page.show("performance.py limits", table(header, rows))

@@ -82,5 +82,5 @@ def run(page: Page, options: Namespace) -> None:
     n, m, budget = (200, 10, 0.0) if options.quick else (10_000, 1000, 0.2)
     x, y, _ = sample(n + m, 0, 2)
     pair = np.column_stack([y, y + np.random.default_rng(1).normal(size=n + m)])
-    page.write("methods", COMMAND, methods(page, x, y, n), methods(page, x, pair, n))
-    page.write("frames", COMMAND, frames(x, y, n, budget))
+    page.show(COMMAND, methods(page, x, y, n), methods(page, x, pair, n))
+    page.show(COMMAND, frames(x, y, n, budget))

@@ -70,21 +70,23 @@ def log_likelihood(density: np.ndarray) -> str:
 
 def bandwidths(page: Page, n: int) -> str:
     x, y, _ = sample(2 * n, 0, 2)
-    first, second = np.split(np.column_stack([y, x]), 2)
-    return f"{selections(page, first, second)}\n\n{selections(page, second, first)}"
-
-
-def selections(page: Page, train: np.ndarray, test: np.ndarray) -> str:
-    found = [select_condist(train, test)]
-    with page.attempt("statsmodels"):
-        found.append(isolated(partial(select_statsmodels, train, test), LIMIT))
-    with page.attempt("R np"):
-        found.append(select_np(train, test))
-    rows = [
-        [name, duration(seconds), times(seconds / found[0][1]), log_likelihood(density)]
-        for name, seconds, density in found
-    ]
-    header = [f"{len(train):,} rows, 2 covariates, one thread", "Time", "Over ours"]
+    halves = np.split(np.column_stack([y, x]), 2)
+    rows, gains = [], {}
+    for which, (train, test) in enumerate([halves, halves[::-1]], 1):
+        found = [select_condist(train, test)]
+        with page.attempt("statsmodels"):
+            found.append(isolated(partial(select_statsmodels, train, test), LIMIT))
+        with page.attempt("R np"):
+            found.append(select_np(train, test))
+        for k, (name, seconds, density) in enumerate(found):
+            gain = seconds / found[0][1]
+            rows.append([name, which, duration(seconds), times(gain), log_likelihood(density)])
+            # A search that failed is no measure of the time that one takes.
+            if k and (density > 0).any():
+                gains.setdefault(name.split(",")[0], []).append(gain)
+    results = "; ".join(f"{times(min(own))} {name}" for name, own in gains.items())
+    page.headline("Cross-validated bandwidths", f"at least {results}, on one thread")
+    header = [f"{n:,} rows, 2 covariates, one thread", "Sample", "Time", "Over ours"]
     return table([*header, "Held-out log-likelihood"], rows)
 
 
@@ -153,6 +155,6 @@ def boosters(page: Page, quick: bool) -> str:
 
 def run(page: Page, options: Namespace) -> None:
     quick = options.quick
-    page.write("lpcde", COMMAND, given_points(page, *((2000, 3) if quick else (20_000, 20))))
+    page.show(COMMAND, given_points(page, *((2000, 3) if quick else (20_000, 20))))
     page.write("boosters", COMMAND, boosters(page, quick))
     page.write("bandwidths", COMMAND, bandwidths(page, 40 if quick else 1000))

@@ -3,9 +3,7 @@
 from argparse import Namespace
 from functools import partial
 
-import numpy as np
 from isolation import isolated
-from matplotlib.figure import Figure
 from report import BLANK, Page, duration, number, table
 from samples import ESTIMATORS, KINDS
 
@@ -19,7 +17,6 @@ PREDICTIONS = [f"{name}.predict" for name in ESTIMATORS]
 LIMIT, LARGEST_FIT_LIMIT = 20, 240
 LARGEST_FIT = 1_000_000
 MAX_WEIGHTS = 50_000_000
-LEAST_MB = 0.1
 
 Sweep = dict[str, dict[int | str, Workload]]  # by call, then by the value that varies
 Costs = dict[str, dict[int | str, Cost]]
@@ -96,29 +93,11 @@ def largest_fits(sweep: Sweep, costs: Costs) -> str:
     return table(["Largest fits", "Size", "Time", "Peak of the whole process"], rows)
 
 
-def draw(axis: str, costs: Costs) -> Figure:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    time, memory = figure.subplots(1, 2)
-    for call, own in costs.items():
-        style = "o-" if call in FUNCTIONS else "s--"
-        megabytes = np.maximum([cost.added / 1e6 for cost in own.values()], LEAST_MB)
-        time.loglog(list(own), [cost.seconds for cost in own.values()], style, ms=4, label=call)
-        memory.loglog(list(own), megabytes, style, ms=4)
-    time.set(xlabel=axis, ylabel="seconds")
-    memory.set(xlabel=axis, ylabel=f"added memory, MB (at least {LEAST_MB})")
-    for ax in time, memory:
-        ax.tick_params(which="minor", labelbottom=False)
-    figure.legend(loc="outside right center", frameon=False, fontsize="small")
-    return figure
-
-
 def run(page: Page, options: Namespace) -> None:
     for axis, (fixed, sweep) in sweeps(options.quick).items():
         costs = run_sweep(page, axis, sweep)
         parts = [fixed, tabulate(axis, sweep, costs)]
-        if axis != "data":
-            caption = f"Time and memory against the number of {axis}, on logarithmic axes"
-            parts.insert(1, page.figure(draw(axis, costs), f"scaling_{axis}", caption))
         if axis == "rows":
-            parts.append(largest_fits(sweep, costs))
-        page.write(axis, COMMAND, *parts)
+            page.write(axis, COMMAND, *parts, largest_fits(sweep, costs))
+        else:
+            page.show(COMMAND, *parts)

@@ -13,6 +13,9 @@ constexpr Index kRowTile = 8;
 void multiply_units(const float* left, Index row_step, Index inner_step, const float* right,
                     Index rows, Index inner, float* out);
 
+/// The inner product of two matrices with a column per unit.
+float dot_units(const float* a, const float* b, Index rows);
+
 class NetworkPass {
  public:
   /// With `keeps_slopes`, `slopes` holds each unit's derivative after a `run`.

@@ -1,7 +1,6 @@
 // Hidden layers step along their orthogonalised momentum (Muon), which on these small networks
 // gains as much as several times the steps of Adam. Adam trains the outputs, and a scale per input
-// that lets noise columns fade. The constants were chosen on validation rows, with those of
-// bench/constants.py.
+// that lets noise columns fade. The constants were chosen on validation rows of the tuning tables.
 #include "condist/network_training.hpp"
 
 #include <algorithm>
@@ -34,12 +33,6 @@ Buffer<float> zeros(Index size) {
   Buffer<float> values(size);
   std::fill(values.begin(), values.end(), 0.0f);
   return values;
-}
-
-float dot_units(const float* a, const float* b, Index rows) {
-  Floats total{};
-  for (Index i = 0; i < rows * kUnits; i += kFloatWidth) total += load(a + i) * load(b + i);
-  return sum<float>(total);
 }
 
 // Brings the singular values of a matrix near 1, by Newton-Schulz steps.

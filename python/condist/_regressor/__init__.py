@@ -41,8 +41,8 @@ class DistributionRegressor(ConditionalEstimator):
         y_bounds: The response's (low, high), with None for an open end; for a vector, one pair for
             all coordinates, a pair or None for each, or a dict by name or index.
         n_jobs: Threads. The default is every usable core. Results do not depend on it.
-        random_state: A seed or a NumPy generator, for the order in which rows train the metrics.
-            None is the same as 0, so a fit is always repeatable.
+        random_state: A seed or a NumPy generator, for the networks' first weights and the order
+            in which rows train. None is the same as 0, so a fit is always repeatable.
         verbose: Whether to show a progress bar, which needs the `progress` extra.
     """
 

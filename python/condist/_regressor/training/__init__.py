@@ -1,7 +1,6 @@
 """Fits a `DistributionRegressor`: a near law, a far law, or both and a gate between them.
 
-Constants without a stated source were chosen on the tables of bench/accuracy.py: on validation rows
-of the main set, and on the public set.
+Constants without a stated source were chosen on the tuning tables of bench/accuracy.py.
 """
 
 from dataclasses import replace
