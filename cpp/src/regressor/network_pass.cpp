@@ -48,9 +48,8 @@ float dot_units(const float* a, const float* b, Index rows) {
   constexpr int packs = kUnits / kFloatWidth;
   Floats sums[packs] = {};
   for (Index i = 0; i < rows * kUnits; i += kUnits) {
-    unroll<packs>([&](auto k) {
-      sums[k] += load(a + i + k * kFloatWidth) * load(b + i + k * kFloatWidth);
-    });
+    unroll<packs>(
+        [&](auto k) { sums[k] += load(a + i + k * kFloatWidth) * load(b + i + k * kFloatWidth); });
   }
   for (int half = packs / 2; half > 0; half /= 2) {
     for (int k = 0; k < half; ++k) sums[k] += sums[k + half];

@@ -49,7 +49,10 @@ class Synthesizer(BaseEstimator):
 
     def fit(self, frame: Any) -> Self:
         """Learn the joint law of the frame's columns. If this fails, an earlier fit stays."""
-        context = Context(Recipe(), seeded(self.random_state), thread_count(self.n_jobs), silent)
+        # In bench/draws.py, networks add little realism, and draw nearer to the training rows.
+        context = Context(
+            Recipe(network=False), seeded(self.random_state), thread_count(self.n_jobs), silent
+        )
         form, rows = read_frame(frame, self.categorical)
         with progress(self.verbose, "Synthesizer.fit", rows.shape[1]) as tick:
             self._fit = train_table(form, rows, context, tick)
