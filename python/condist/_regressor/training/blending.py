@@ -14,9 +14,6 @@ from ..model.centres import Centre, Estimate
 from ..model.network import NetworkCentre
 from .mixing import stands_out
 
-# A prior towards equal shares, in rows. From bench/constants.py.
-_EVENNESS = 5.0
-
 
 class Candidate(NamedTuple):
     """A centre, with its held-out estimates at the first rows."""
@@ -63,7 +60,7 @@ class Judge(NamedTuple):
         cancelled = np.array([candidate.cancelled() for candidate in candidates])
         # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
         flattery = np.expm1(2 * np.minimum(self._tuned(candidates), 3)) / 2
-        count, rows = errors.shape[:2]
+        count = len(errors)
         kept = 1 - self._cancelled_share(cancelled, errors)
         shares, identity = np.full(count, 1 / count), np.eye(count)
         for _ in range(4):
@@ -73,7 +70,7 @@ class Judge(NamedTuple):
             np.fill_diagonal(gram, gram.diagonal() * kept)
             gram = gram / gram.diagonal().min() + 0.8 * (flattery + flattery[:, None])
             gram += max(0, -1.01 * np.linalg.eigvalsh(gram)[0]) * identity
-            gram += np.diag(_EVENNESS / rows + 1e-9 * gram.diagonal())
+            gram += np.diag(1e-9 * gram.diagonal())
             # On the simplex, the least of s'Gs is the direction that best solves Gs = 1, s >= 0.
             factor = np.linalg.cholesky(gram)
             shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]

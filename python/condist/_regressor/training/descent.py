@@ -12,7 +12,7 @@ _MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
 _GRID = 1024.0
 # From bench/constants.py.
-_BATCH_PER_ROOT_ROW = 2.0
+_BATCH_PER_ROOT_ROW = 1.5
 
 
 def descend(

@@ -17,10 +17,11 @@ from .sample import Sample
 from .trend import Space
 
 # These come from bench/constants.py.
-_MEMBERS, _MEMBERS_ON_FEW_ROWS, _FEW_ROWS = 4, 8, 1000
-_VISITS_PER_ROOT_ROW = 2400
+_MEMBERS = 6
+_VISITS_PER_ROOT_ROW = 1800
 _DECAY_BY_ROOT_ROWS = 0.07
-_LEAST_ROWS = 60
+# Each must learn from most of the rows, and from this many.
+_LEAST_MEMBERS, _LEAST_ROWS = 4, 60
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
 _GRID = 2048.0
 
@@ -45,7 +46,7 @@ def train_network(
     plan, rows = held_out.plan.select(sample.training), np.arange(n)
     # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
     dealt = plan if plan.has_blocks else replace(plan, block=rows.astype(np.int32))
-    folds = dealt.folds(max(_MEMBERS, context.scaled(_MEMBERS_ON_FEW_ROWS) * (n <= _FEW_ROWS)))
+    folds = dealt.folds(max(context.scaled(_MEMBERS), _LEAST_MEMBERS))
     kept = np.array([1 - fold.out * plan.leaving for fold in folds])
     if len(folds) < 3 or np.count_nonzero(kept * weight, axis=1).min() < _LEAST_ROWS:
         return None

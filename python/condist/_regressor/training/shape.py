@@ -19,7 +19,7 @@ from .sample import Sample
 from .trend import Space, Trend
 
 #: From bench/constants.py.
-STEPS = 80
+STEPS = 120
 _WINDOWS = 200
 
 
