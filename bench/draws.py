@@ -196,7 +196,10 @@ def main() -> None:
     frames = [("simulated", simulated_table(2 * rows))]
     frames += [] if quick else real_tables(options.data, page)
     header = ["Table", "Size", "Separation", "trees", "Nearer to training rows", "trees"]
-    found = [table_row(name, frame, rows) for name, frame in frames]
+    found = []
+    for name, frame in frames:
+        with page.attempt(name):
+            found.append(table_row(name, frame, rows))
     command = "draws.py" + " --data FOLDER" * bool(options.data)
     page.write("tables", command, report.table(header, found), costs)
 

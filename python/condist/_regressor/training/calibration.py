@@ -18,6 +18,8 @@ from .sharing import share_masses, share_rest
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
+# However many the columns, a noisy local share spoils means. From bench/truth.py.
+_LEAST_DOUBT = 0.6
 # From bench/constants.py.
 _SMOOTHING_ROWS = 300
 
@@ -53,11 +55,11 @@ def calibrate(
     flattery -= centre.pessimism
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
-        # Around a centre that is local already, there is no smoothness left to protect.
-        doubt *= centre.blend.smooth_share
-        law = share_masses(
-            share_rest(law, held_out, batches, doubt, context), folds, doubt, context
-        )
+        doubt = max(doubt, _LEAST_DOUBT)
+        # Around a centre that is local already, there is no smoothness left to protect. The masses
+        # have a smooth model of their own, whatever the centre.
+        law = share_rest(law, held_out, batches, doubt * centre.blend.smooth_share, context)
+        law = share_masses(law, folds, doubt, context)
     # Responses that are not shifted may have several modes, which a stretch would displace.
     stretch = (guess if law.transform.period else excess + flattery) * law.shape.shift
     shape = replace(law.shape, stretch=law.shape.stretch + stretch)
