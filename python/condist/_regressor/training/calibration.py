@@ -51,7 +51,9 @@ def calibrate(
     flattery = guess = centre.optimism
     if reserved.any():
         unseen, unseen_error = log_excess(found[reserved], weight[reserved])
-        flattery += (unseen - excess - guess) / (1 + (unseen_error / (guess + 0.02)) ** 2)
+        # With many rows per column little can have been flattered, and the reserve is mostly noise.
+        room = guess + min(0.02, 20 * (1 + sample.rows.x.shape[1]) / sample.units)
+        flattery += (unseen - excess - guess) / (1 + (unseen_error / room) ** 2)
     flattery -= centre.pessimism
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
