@@ -76,4 +76,4 @@ def run(page: Page, options: Namespace) -> None:
         page.show("performance.py forest --data FOLDER", *parts)
     else:
         page.write("forest", "performance.py forest", *parts)
-        page.headline("Fit and 50 quantiles", result)
+        page.headline("Fit and 50 quantiles", f"a speed-up of {result}")

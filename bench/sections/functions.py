@@ -139,4 +139,4 @@ def run(page: Page, options: Namespace) -> None:
         f"with {INSTRUCTION_SETS[name]}"
         for name, own in seconds.items()
     )
-    page.headline("The formulas as functions", ", ".join(results))
+    page.headline("The formulas as functions", f"a speed-up of {', '.join(results)}")

@@ -84,8 +84,8 @@ def bandwidths(page: Page, n: int) -> str:
             # A search that failed is no measure of the time that one takes.
             if k and (density > 0).any():
                 gains.setdefault(name.split(",")[0], []).append(gain)
-    results = "; ".join(f"{times(min(own))} {name}" for name, own in gains.items())
-    page.headline("Cross-validated bandwidths", f"at least {results}, on one thread")
+    results = "; ".join(f"{times(min(own))} over {name}" for name, own in gains.items())
+    page.headline("Cross-validated bandwidths", f"on one thread, at least {results}")
     header = [f"{n:,} rows, 2 covariates, one thread", "Sample", "Time", "Over ours"]
     return table([*header, "Held-out log-likelihood"], rows)
 
