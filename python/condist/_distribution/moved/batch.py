@@ -11,17 +11,12 @@ from ..._base.native import core
 from ..._input.response import Axis
 from ..batch import Batch, Fit, Request
 from ..given import given_batch
+from ..laws import OF_COORDINATE
 from .moves import Moves
 from .scalar import OnCircle, OnLine, point_at_zero
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 
-_OF_COORDINATE = {
-    JointQuantity.log_pmf: Quantity.pmf,
-    JointQuantity.log_likelihood: Quantity.log_likelihood,
-    JointQuantity.from_uniform: Quantity.icdf,
-    JointQuantity.to_uniform: Quantity.cdf,
-}
 _NUMBERS_PER_BLOCK, _POINTS_PER_WALK = 2**20, 2**13
 
 
@@ -118,7 +113,7 @@ class MovedBatch:
         for start in range(0, len(found), _POINTS_PER_WALK):
             block = np.arange(start, min(start + _POINTS_PER_WALK, len(found)))
             place, point = np.divmod(block, count)
-            parts = self._walk(queries[place], points[place, point], _OF_COORDINATE[quantity])
+            parts = self._walk(queries[place], points[place, point], OF_COORDINATE[quantity])
             if quantity == JointQuantity.log_pmf:
                 with np.errstate(divide="ignore"):
                     parts = np.log(parts)

@@ -8,18 +8,11 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
-from ..._distribution.laws import Laws
+from ..._distribution.laws import OF_COORDINATE, Laws
 from .marginals import Ends, Integrator, Paths, along, repeated
 
 Quantity, JointQuantity = core.Quantity, core.JointQuantity
 
-_OF_LINK = {
-    JointQuantity.logpdf: Quantity.logpdf,
-    JointQuantity.log_pmf: Quantity.pmf,
-    JointQuantity.log_likelihood: Quantity.log_likelihood,
-    JointQuantity.from_uniform: Quantity.icdf,
-    JointQuantity.to_uniform: Quantity.cdf,
-}
 # A link is asked for laws at no more rows or cells than these at once.
 _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**21
 # What is set aside for the kernels of each path's law.
@@ -90,7 +83,9 @@ class ChainLaws:
         for start in range(0, len(chosen), step):
             for point in range(0, count, self._rows):
                 block = slice(start, start + step), slice(point, point + self._rows)
-                parts = self._walk(chosen[block[0]], _OF_LINK[quantity], points[block], threads)
+                parts = self._walk(
+                    chosen[block[0]], OF_COORDINATE[quantity], points[block], threads
+                )
                 if quantity == JointQuantity.log_pmf:
                     with np.errstate(divide="ignore"):
                         parts = np.log(parts)

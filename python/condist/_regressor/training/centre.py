@@ -137,14 +137,14 @@ def _candidates(
         return [additive]
     found = [additive] * recipe.trend + ([tried(network)] if network else [])
     line = local.first_line(space.coordinates, sample, recipe)
-    line = local.train(line, sample, space, local.STEPS, context)
+    line = local.train(line, sample, space, context)
     linear = tried(line)
     share, starts = judge.shares([*found, linear])[-1], []
     if recipe.quadratic and share > _SHARE_FOR_A_QUADRATIC:
         starts.append(local.quadratic_from(line, space.coordinates.count))
     if recipe.kriging and share > _SHARE_FOR_KRIGING:
         starts.append(local.kriging_from(line, judge.error(additive.held_out.values) ** 2))
-    others = [tried(local.train(start, sample, space, local.STEPS, context)) for start in starts]
+    others = [tried(local.train(start, sample, space, context)) for start in starts]
     return found + [linear] * (recipe.linear or not others) + others
 
 

@@ -133,12 +133,10 @@ class _Parameters:
         return self.fill(np.bincount(self.group, by_scale), by_shear, by_kernel, by_slope, by_half)
 
 
-def train(
-    start: LocalCentre, sample: Sample, space: Space, steps: int, context: Context
-) -> LocalCentre:
+def train(start: LocalCentre, sample: Sample, space: Space, context: Context) -> LocalCentre:
     """Learn a centre's metric and ridges on the logarithm of its held-out absolute error."""
     p, n, threads = _Parameters(start, space.coordinates.group), sample.size, context.threads
-    steps = context.scaled(steps)
+    steps = context.scaled(STEPS)
     known, held_out, weight = space.known, space.held_out, sample.tuning_weight
     points = start.held_out_points(known, held_out, n)
     values = known.targets[:n] - start.base(held_out)[np.arange(n), held_out.version[:n]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base.checks import Floats
 from ..._base.native import core
-from ..model.centres import Estimate, HeldOut
+from ..model.centres import Estimate, HeldOut, TrendCentre
 from ..model.network import NetworkCentre
 from ..model.transform import Transform
 from .context import Context
@@ -55,7 +55,7 @@ def train_network(
     points = known.points.of(rows, np.arange(2 * count))
     bends = np.abs(points[:, :count] - points[:, count:]).max(axis=0) > 1e-4
     used = np.append(np.arange(count), count + np.flatnonzero(bends))
-    trend = held_out.without_trend_pull(known, rows, held_out.trend[rows, held_out.version[:n]])
+    trend = TrendCentre().held_out(known, held_out, rows, context.threads).values
     targets, strength = known.targets[:n], space.coordinates.strength[used]
     relevance = (strength / (strength.mean() + 1e-300) + 0.1) ** 0.25
     relevance = np.append(relevance / relevance.max(), np.full(targets.shape[1], 0.3))
