@@ -57,6 +57,33 @@ SOURCES = [
     ("datasets", "warpbreaks", "breaks", []),
     ("MASS", "geyser", "duration", []),
 ]
+# Package, data set, response, numeric columns and categories. Rows are in time order.
+SERIES = [
+    ("modeldata", "Chicago", "ridership", ["Clark_Lake", "Belmont", "temp", "percip"], []),
+    ("mosaicData", "Births", "births", ["year", "day_of_year", "day_of_month"], ["wday"]),
+    ("datasets", "Seatbelts", "drivers", ["kms", "PetrolPrice", "law"], []),
+    ("fpp2", "uschange", "Consumption", ["Income", "Production", "Savings", "Unemployment"], []),
+    ("AER", "USMacroG", "invest", ["gdp", "tbill", "unemp", "inflation"], []),
+    ("ggplot2", "economics", "unemploy", ["pce", "pop", "psavert", "uempmed"], []),
+    ("Ecdat", "Irates", "r120", ["r1", "r3", "r12"], []),
+    ("Ecdat", "Capm", "rfood", ["rmrf", "rf", "rdur"], []),
+    ("Stat2Data", "PeaceBridge2003", "Traffic", ["Year", "Month"], []),
+    ("mosaicData", "Utilities", "ccf", ["year", "month", "temp", "billingDays"], []),
+    ("datasets", "EuStockMarkets", "DAX", ["SMI", "CAC", "FTSE"], []),
+    ("AER", "USMacroSW", "ffrate", ["unemp", "cpi", "tbond"], []),
+]
+# Package, data set, response, group, numeric columns and categories.
+PANELS = [
+    ("plm", "Produc", "gsp", "state", ["year", "pcap", "pc", "emp", "unemp"], []),
+    ("AER", "Guns", "violent", "state", ["year", "prisoners", "income", "density"], ["law"]),
+    ("nlme", "MathAchieve", "MathAch", "School", ["SES", "MEANSES"], ["Minority", "Sex"]),
+    ("gapminder", "gapminder", "lifeExp", "country", ["year", "pop", "gdpPercap"], ["continent"]),
+    ("plm", "Cigar", "sales", "state", ["year", "price", "pop", "ndi", "pimin"], []),
+    ("plm", "EmplUK", "emp", "firm", ["year", "wage", "capital", "output"], ["sector"]),
+    ("nlme", "Milk", "protein", "Cow", ["Time"], ["Diet"]),
+    ("survival", "pbcseq", "bili", "id", ["day", "age", "albumin", "ast", "protime"], ["sex"]),
+]
+_RUNS = 40
 # Columns whose numbers are only labels.
 CODES = {"Chick", "nr", "s", "d", "dept", "school", "prof", "family"}
 
@@ -79,6 +106,19 @@ def packaged(package: str, name: str, y: str, dropped: list[str]) -> Table:
         c for c in x if c in CODES or is_bool_dtype(frame[c]) or not is_numeric_dtype(frame[c])
     ]
     return from_frame(frame, x, [y], None, categorical)
+
+
+def series_and_panels(series: Sequence[tuple], panels: Sequence[tuple]) -> dict[str, Table]:
+    tables = {}
+    for package, name, y, numbers, categories in series:
+        frame = data_set(package, name)
+        frame = frame.assign(run=frame.index * _RUNS // len(frame))
+        x = numbers + categories
+        tables[name] = from_frame(frame, x, [y], None, categories, split="later", group="run")
+    for package, name, y, group, numbers, categories in panels:
+        frame, x = data_set(package, name), numbers + categories
+        tables[name] = from_frame(frame, x, [y], None, categories, split="groups", group=group)
+    return tables
 
 
 def simulated() -> dict[str, Table]:

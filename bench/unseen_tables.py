@@ -1,9 +1,9 @@
 """Public tables on which nothing was tuned. Keep them so: no choice may rest on their scores."""
 
-from public_tables import data_set, packaged
-from tables import Table, from_frame
+from public_tables import packaged, series_and_panels
+from tables import Table
 
-# As in public_tables.
+# These three lists are laid out as in public_tables.
 RANDOM = [
     ("modeldata", "ames", "Sale_Price", ["Mas_Vnr_Type", "Misc_Feature"]),
     ("modeldata", "Sacramento", "price", []),
@@ -22,21 +22,22 @@ RANDOM = [
     ("Ecdat", "VietNamH", "lntotal", ["lnmed", "lnrlfood", "lnexp12m", "commune"]),
     ("carData", "Prestige", "prestige", ["census"]),
 ]
-# Package, data set, response, numeric columns and categories. Rows are in time order.
 SERIES = [
-    ("modeldata", "Chicago", "ridership", ["Clark_Lake", "Belmont", "temp", "percip"], []),
-    ("mosaicData", "Births", "births", ["year", "day_of_year", "day_of_month"], ["wday"]),
-    ("datasets", "Seatbelts", "drivers", ["kms", "PetrolPrice", "law"], []),
-    ("fpp2", "uschange", "Consumption", ["Income", "Production", "Savings", "Unemployment"], []),
+    ("fpp2", "elecdaily", "Demand", ["WorkDay", "Temperature"], []),
+    ("ISLR", "Weekly", "Today", ["Lag1", "Lag2", "Lag3", "Volume"], []),
+    ("wooldridge", "traffic2", "totacc", ["year", "unem", "wkends", "spdlaw", "beltlaw"], []),
+    ("wooldridge", "volat", "i3", ["divyld", "ip", "pcip", "pcsp"], []),
+    ("wooldridge", "barium", "chnimp", ["chempi", "gas", "rtwex"], []),
+    ("DAAG", "bomregions2021", "ausAVt", ["Year", "ausRain", "SOI"], []),
 ]
-# Package, data set, response, group, numeric columns and categories.
 PANELS = [
-    ("plm", "Produc", "gsp", "state", ["year", "pcap", "pc", "emp", "unemp"], []),
-    ("AER", "Guns", "violent", "state", ["year", "prisoners", "income", "density"], ["law"]),
-    ("nlme", "MathAchieve", "MathAch", "School", ["SES", "MEANSES"], ["Minority", "Sex"]),
-    ("gapminder", "gapminder", "lifeExp", "country", ["year", "pop", "gdpPercap"], ["continent"]),
+    ("plm", "Crime", "crmrte", "county", ["year", "prbarr", "polpc", "density"], ["region"]),
+    ("plm", "Gasoline", "lgaspcar", "country", ["year", "lincomep", "lrpmg", "lcarpcap"], []),
+    ("wooldridge", "airfare", "fare", "id", ["year", "dist", "passen", "concen"], []),
+    ("geepack", "dietox", "Weight", "Pig", ["Time", "Start"], ["Evit", "Cu"]),
+    ("mlmRev", "egsingle", "math", "schoolid", ["year", "grade", "size", "lowinc"], ["female"]),
+    ("MASS", "epil", "y", "subject", ["base", "age", "period"], ["trt"]),
 ]
-_RUNS = 40
 
 
 def random_tables() -> dict[str, Table]:
@@ -44,13 +45,4 @@ def random_tables() -> dict[str, Table]:
 
 
 def dependent_tables() -> dict[str, Table]:
-    tables = {}
-    for package, name, y, numbers, categories in SERIES:
-        frame = data_set(package, name)
-        frame = frame.assign(run=frame.index * _RUNS // len(frame))
-        x = numbers + categories
-        tables[name] = from_frame(frame, x, [y], None, categories, split="later", group="run")
-    for package, name, y, group, numbers, categories in PANELS:
-        frame, x = data_set(package, name), numbers + categories
-        tables[name] = from_frame(frame, x, [y], None, categories, split="groups", group=group)
-    return tables
+    return series_and_panels(SERIES, PANELS)

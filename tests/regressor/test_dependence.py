@@ -172,3 +172,12 @@ def test_held_out_laws_find_the_outliers_and_are_calibrated(rng):
     levels = fit(X, y).held_out_distribution().cdf(y)
     assert (levels.argmax(), levels.argmin()) == (5, 900)
     assert abs((np.abs(levels - 0.5) < 0.45).mean() - 0.9) < 0.025
+
+
+def test_next_year_keeps_the_seasons_peak(rng):
+    year, month = np.divmod(np.arange(12 * 11), 12)
+    season = np.array([0, -1, 1, 1, 2, 4, 9, 10, 2, 1, 0, 0.0])
+    y = 20 + (1 - 0.04 * year) * season[month] + 0.3 * rng.normal(size=len(year))
+    X, known = np.column_stack([2000 + year, 1 + month]), year < 10
+    law = fit(X[known], y[known]).predict_distribution(X[~known])
+    assert law.crps(y[~known]).mean() < 0.5

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # A new row among the others passes the end of a range by a small share of it at most.
 _BEYOND = 0.02
+# No held-out row tests either law past the end. Next year may repeat this year's detail or not.
+_LEAST_SHARE_BEYOND = 0.5
 
 
 class _Part(NamedTuple):
@@ -109,11 +111,12 @@ class RegressorFit:
             located.distance if located.starts is None else located.distance[located.starts[:-1]]
         )
         share = self.gate.far_share(x, distance)
-        # A query with an unknown cell, or beyond a column's range, is not among the rows.
+        # A query with an unknown cell is not among the rows.
         if located.starts is not None:
             share[np.diff(located.starts) > 1] = 1
         if (beyond := laws[0].parameters.extrapolation) and located.departure.offset is not None:
-            share[np.abs(beyond.ranges_beyond(x)).max(axis=1) > _BEYOND] = 1
+            is_beyond = np.abs(beyond.ranges_beyond(x)).max(axis=1) > _BEYOND
+            share = np.maximum(share, _LEAST_SHARE_BEYOND * is_beyond)
         parts = [_Part(laws[0], located, queries, 1 - share)]
         if len(far := np.flatnonzero(share)):
             parts.append(_Part(laws[1], laws[1].locate(x[far], threads), far, share[far]))

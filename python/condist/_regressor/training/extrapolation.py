@@ -13,8 +13,9 @@ from .trend import Trend
 _ROWS = 20_000
 # The rows between these levels of a column propose a slope, and those beyond them check it.
 _INNER, _OUTER = 0.5, 0.8
-# Even a slope that every row bears out is doubted by this share of itself.
-_LEAST_DOUBT = 0.05
+# Even a slope that every row bears out is doubted by this share of itself. Among dependent rows
+# slopes drift too; that share is from the public series of bench/dependent.py.
+_LEAST_DOUBT, _LEAST_DOUBT_IN_BLOCKS = 0.05, 0.4
 
 
 def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapolation:
@@ -40,6 +41,8 @@ def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapo
             slope[side, j], doubt[side, j] = _onward_slope(
                 outwards, own + errors[present], weight[present], block[present], prior
             )
+    least = _LEAST_DOUBT_IN_BLOCKS if sample.plan.has_blocks else _LEAST_DOUBT
+    doubt = np.hypot(doubt, least * slope)
     signal = float(centre.held_out[first, 0].std()) * on_line
     return Extrapolation(low, high, slope, doubt, signal, centre.far_share)
 
@@ -72,7 +75,7 @@ def _onward_slope(
     # A bend in a narrow inner band says little about a long tail.
     relevance = min((edge - middle) / (values[-1] - edge + 1e-300), 1.0)
     missed = max((found - outer) ** 2 - outer_noise, 0)
-    variance = outer_noise + relevance**2 * bend + missed + (_LEAST_DOUBT * found) ** 2
+    variance = outer_noise + relevance**2 * bend + missed
     return found * prior / (prior + noise), math.sqrt(variance * prior / (prior + outer_noise))
 
 
