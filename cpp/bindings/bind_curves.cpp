@@ -1,4 +1,5 @@
 #include "condist/additive.hpp"
+#include "condist/posterior.hpp"
 #include "convert.hpp"
 
 namespace condist::bindings {
@@ -35,14 +36,14 @@ void bind_curves(py::module_& module) {
                            [&](double* out) { design.gram(w, threads, out); });
            })
       .def("project",
-           [](const AdditiveDesign& design, const Array& values) {
+           [](const AdditiveDesign& design, const Array& values, int threads) {
              const Matrix v = matrix(values);
-             return filled(design.terms(), v.cols, [&](double* out) { design.project(v, out); });
+             return filled(design.terms(), v.cols, [&](double* out) { design.project(v, threads, out); });
            })
       .def("apply",
-           [](const AdditiveDesign& design, const Array& coefficients) {
+           [](const AdditiveDesign& design, const Array& coefficients, int threads) {
              const Matrix c = matrix(coefficients);
-             return filled(design.rows(), c.cols, [&](double* out) { design.apply(c, out); });
+             return filled(design.rows(), c.cols, [&](double* out) { design.apply(c, threads, out); });
            })
       .def("leverage", [](const AdditiveDesign& design, const Array& covariance, int threads) {
         const Matrix c = matrix(covariance);

@@ -1,4 +1,4 @@
-// Penalised least squares on functions of single columns. No result depends on the threads.
+// The sums for least squares on functions of single columns. No result depends on the threads.
 #pragma once
 
 #include <cstdint>
@@ -23,56 +23,42 @@ class AdditiveDesign {
   /// Z' diag(weight) Z.
   void gram(Span<double> weight, int threads, double* out) const;
   /// Z' values.
-  void project(Matrix values, double* out) const;
+  void project(Matrix values, int threads, double* out) const;
   /// Z coefficients.
-  void apply(Matrix coefficients, double* out) const;
+  void apply(Matrix coefficients, int threads, double* out) const;
   /// The diagonal of Z covariance Z'.
   void leverage(Matrix covariance, int threads, double* out) const;
 
  private:
-  // Z is kept as a product B M. B's first `plain_` slots are the terms of columns that have few.
-  // Its others are knots, of which a row touches two per column. M's entries are the links.
-  struct Entry {
-    std::int32_t slot;
-    double value;
+  // Z is kept as a product B M. B's first slots are the `plain_` terms, of columns that have few.
+  // Its others are the knots of the `curved_` columns, of which a row touches two per column.
+  struct Curved {
+    Index first_slot, slots, first_term, terms;
+    Columns by_slot, by_term;  // Its block of M, and the transpose.
   };
-  struct Link {
-    Index slot, term;
-    double value;
+  // A row's first slot in each curved column, and the next one's share.
+  struct Row {
+    const double* plain;
+    const std::int32_t* slot;
+    const double* share;
   };
-  const double* plain(Index row) const { return plain_values_.data() + row * plain_; }
-  Span<Entry> sparse(Index row) const {
-    return {entries_.data() + starts_[row], starts_[row + 1] - starts_[row]};
+  Row row(Index i) const {
+    const Index at = i * length(curved_);
+    return {plain_values_.data() + i * length(plain_), slots_at_.data() + at, shares_.data() + at};
   }
-  Vector to_terms(const double* by_slot, Index width) const;
-  Vector to_slots(const double* by_term, Index width) const;
+  /// Multiplies each line by the part of M for the plain terms and the first `curved` columns.
+  void to_terms(const Columns& by_slot, Index curved, Columns& out) const;
+  /// Multiplies each line by that part's transpose.
+  void to_slots(Matrix by_term, Index curved, Columns& out) const;
+  void plain_gram(Span<double> weight, Index first, Index last, double* out) const;
+  void curved_gram(Span<double> weight, Index column, double* out) const;
+  int threads_for(Index rows, Index passes, int threads) const;
 
-  Vector plain_values_;
-  std::vector<Entry> entries_;
-  std::vector<Index> starts_;
-  std::vector<Link> links_;
-  Index rows_, terms_ = 0, plain_ = 0, slots_ = 0;
-};
-
-/// The normal equations of terms with independent priors, and of an intercept without one.
-class Posterior {
- public:
-  /// `products` and `means` are the terms' over rows of weight `total`. A term whose prior
-  /// variance is 0 is left out.
-  Posterior(Matrix products, Span<double> means, double total, Span<double> variances);
-  Index terms() const { return terms_; }
-
-  /// The coefficients, from the terms' products with centred targets.
-  void solve(Matrix moments, double* out) const;
-  /// How far the rows, and not the prior, decide each term.
-  Vector freedom(int threads) const;
-  void covariance(int threads, double* out) const;
-
- private:
-  Index terms_;
-  std::vector<Index> live_;
-  Vector variances_;
-  Buffer<double> factor_;  // Aligned, since the rounding of its solves depends on that.
+  std::vector<Index> plain_;
+  std::vector<Curved> curved_;
+  Vector plain_values_, shares_;
+  std::vector<std::int32_t> slots_at_;
+  Index rows_, terms_ = 0, slots_ = 0;
 };
 
 }  // namespace condist

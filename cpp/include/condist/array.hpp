@@ -89,6 +89,8 @@ class Columns {
   const double* operator[](Index column) const { return storage_.data() + column * stride_; }
   Index width() const { return width_; }
   Index size() const { return size_; }
+  /// From one column to the next.
+  Index stride() const { return stride_; }
 
  private:
   Buffer<double> storage_;

@@ -72,7 +72,12 @@ void Columns::resize(Index width, Index size) {
 }
 
 void Columns::clear_padding() {
-  for (Index j = 0; j < width_; ++j) std::fill_n((*this)[j] + size_, kPadding, 0.0);
+  using namespace simd;
+  // Spelled out, since the string instruction that would replace a loop is slow to start.
+  for (Index j = 0; j < width_; ++j) {
+    double* const end = (*this)[j] + size_;
+    unroll<kPadding / kWidth>([=](auto k) { store(end + k * kWidth, Pack{}); });
+  }
 }
 
 }  // namespace condist

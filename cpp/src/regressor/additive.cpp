@@ -1,11 +1,10 @@
 #include "condist/additive.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/simd.hpp"
 #include "condist/parallel.hpp"
-#include "linalg/eigen_solver.hpp"
+#include "linalg/product.hpp"
 
 namespace condist {
 namespace {
@@ -14,6 +13,7 @@ using namespace simd;
 
 // Up to this many terms of a column cost less in vector loops than its two knots do one by one.
 constexpr Index kPlainTerms = 4;
+constexpr Index kPlainPerTask = 16, kRowBlock = 256;
 
 void add_scaled(double scale, const double* from, Index count, double* to) {
   for (Index i = 0; i < count; ++i) to[i] += scale * from[i];
@@ -28,229 +28,270 @@ double inner(const double* a, const double* b, Index count) {
   return total;
 }
 
-Vector transposed(const Vector& matrix, Index rows, Index cols) {
-  Vector result(matrix.size());
-  for (Index first = 0; first < rows; first += 8) {
-    for (Index j = 0; j < cols; ++j) {
-      for (Index i = first; i < std::min(first + 8, rows); ++i) {
-        result[j * rows + i] = matrix[i * cols + j];
-      }
-    }
-  }
-  return result;
+double between(const double* pair, double share) { return pair[0] + share * (pair[1] - pair[0]); }
+
+Columns zeros(Index lines, Index size) {
+  Columns all;
+  all.resize(lines, size);
+  for (Index k = 0; k < lines; ++k) std::fill_n(all[k], size, 0.0);
+  return all;
+}
+
+// The lines of `left` times those of `right`, into `out` from `offset` on. What follows is spoilt.
+void multiply_into(Strided<const double> left, const Columns& right, Columns& out, Index offset) {
+  multiply<4, double>(left, {right[0], right.stride()}, {out.width(), right.width(), right.size()},
+                      {out[0] + offset, out.stride()});
 }
 
 Index terms_of(const ColumnTerms& column) { return length(column.values) / column.knots.slots(); }
 
 }  // namespace
 
-AdditiveDesign::AdditiveDesign(const std::vector<ColumnTerms>& columns, Matrix x)
-    : starts_{0}, rows_(x.rows) {
+AdditiveDesign::AdditiveDesign(const std::vector<ColumnTerms>& columns, Matrix x) : rows_(x.rows) {
   for (const ColumnTerms& column : columns) {
     column.knots.check(x.cols);
     require(length(column.values) % column.knots.slots() == 0, "each slot needs every term");
-    if (terms_of(column) <= kPlainTerms) plain_ += terms_of(column);
+    if (terms_of(column) <= kPlainTerms) slots_ += terms_of(column);
   }
-  std::vector<Index> offsets;
-  slots_ = plain_;
-  Index next_plain = 0, sparse_columns = 0;
   for (const ColumnTerms& column : columns) {
-    const Index count = terms_of(column);
-    if (count <= kPlainTerms) {
-      offsets.push_back(next_plain);
-      for (Index k = 0; k < count; ++k) links_.push_back({next_plain++, terms_ + k, 1.0});
-    } else {
-      offsets.push_back(slots_);
-      for (Index k = 0; k < length(column.values); ++k) {
-        const double value = column.values[k];
-        if (value != 0) links_.push_back({slots_ + k / count, terms_ + k % count, value});
-      }
-      slots_ += column.knots.slots();
-      ++sparse_columns;
+    const Index terms = terms_of(column), slots = column.knots.slots();
+    if (terms <= kPlainTerms) {
+      for (Index k = 0; k < terms; ++k) plain_.push_back(terms_++);
+      continue;
     }
-    terms_ += count;
+    Curved own{slots_, slots, terms_, terms, zeros(slots, terms), zeros(terms, slots)};
+    for (Index k = 0; k < slots * terms; ++k) {
+      own.by_slot[k / terms][k % terms] = own.by_term[k % terms][k / terms] = column.values[k];
+    }
+    curved_.push_back(std::move(own));
+    slots_ += slots, terms_ += terms;
   }
 
-  plain_values_.resize(rows_ * plain_);
-  entries_.reserve(2 * rows_ * sparse_columns);
+  plain_values_.reserve(rows_ * length(plain_));
+  slots_at_.reserve(rows_ * length(curved_));
+  shares_.reserve(rows_ * length(curved_));
   for (Index i = 0; i < rows_; ++i) {
     if (i % 4096 == 4095) checkpoint();
-    for (Index j = 0; j < length(columns); ++j) {
-      const auto [slot, share] = columns[j].knots.locate(x[i][columns[j].knots.column]);
-      const Index count = terms_of(columns[j]);
-      if (count > kPlainTerms) {
-        const auto first = static_cast<std::int32_t>(offsets[j] + slot);
-        entries_.push_back({first, 1 - share});
-        if (share > 0) entries_.push_back({first + 1, share});
+    auto curved = curved_.begin();
+    for (const ColumnTerms& column : columns) {
+      auto [slot, share] = column.knots.locate(x[i][column.knots.column]);
+      // Every row then has a next slot within its column.
+      if (slot == column.knots.slots() - 1) --slot, share = 1;
+      const Index terms = terms_of(column);
+      if (terms > kPlainTerms) {
+        slots_at_.push_back(static_cast<std::int32_t>(curved++->first_slot + slot));
+        shares_.push_back(share);
         continue;
       }
-      const double* const values = columns[j].values.data() + slot * count;
-      for (Index k = 0; k < count; ++k) {
-        const double rise = share > 0 ? share * (values[count + k] - values[k]) : 0.0;
-        plain_values_[i * plain_ + offsets[j] + k] = values[k] + rise;
+      const double* const values = column.values.data() + slot * terms;
+      for (Index k = 0; k < terms; ++k) {
+        plain_values_.push_back((1 - share) * values[k] + share * values[terms + k]);
       }
     }
-    starts_.push_back(length(entries_));
   }
 }
 
-Vector AdditiveDesign::to_terms(const double* by_slot, Index width) const {
-  Vector out(terms_ * width);
-  for (const auto& [slot, term, value] : links_) {
-    add_scaled(value, by_slot + slot * width, width, out.data() + term * width);
-  }
-  return out;
+int AdditiveDesign::threads_for(Index rows, Index passes, int threads) const {
+  return threads_worth(1.0 * rows * passes * (length(curved_) + length(plain_) / 4), threads);
 }
 
-Vector AdditiveDesign::to_slots(const double* by_term, Index width) const {
-  Vector out(slots_ * width);
-  for (const auto& [slot, term, value] : links_) {
-    add_scaled(value, by_term + term * width, width, out.data() + slot * width);
+void AdditiveDesign::to_terms(const Columns& by_slot, Index curved, Columns& out) const {
+  out.resize(by_slot.width(), terms_);
+  for (Index b = 0; b < curved; ++b) {
+    const Curved& own = curved_[b];
+    multiply_into({by_slot[0] + own.first_slot, by_slot.stride()}, own.by_slot, out,
+                  own.first_term);
   }
-  return out;
+  for (Index k = 0; k < out.width(); ++k) {
+    for (Index a = 0; a < length(plain_); ++a) out[k][plain_[a]] = by_slot[k][a];
+  }
+}
+
+void AdditiveDesign::to_slots(Matrix by_term, Index curved, Columns& out) const {
+  out.resize(by_term.rows, curved < length(curved_) ? curved_[curved].first_slot : slots_);
+  for (Index k = 0; k < out.width(); ++k) {
+    for (Index a = 0; a < length(plain_); ++a) out[k][a] = by_term[k][plain_[a]];
+  }
+  for (Index b = 0; b < curved; ++b) {
+    const Curved& own = curved_[b];
+    multiply_into({by_term.data + own.first_term, by_term.cols}, own.by_term, out, own.first_slot);
+  }
+}
+
+void AdditiveDesign::plain_gram(Span<double> weight, Index first, Index last, double* out) const {
+  Columns total = zeros(last - first, last), part = total, block = zeros(kRowBlock, last);
+  Vector weighted(kRowBlock * (last - first));
+  for (Index i = 0; i < rows_;) {
+    checkpoint();
+    Index count = 0;
+    for (; i < rows_ && count < kRowBlock; ++i) {
+      if (weight[i] == 0) continue;
+      std::copy_n(row(i).plain, last, block[count]);
+      for (Index a = first; a < last; ++a) {
+        weighted[count * (last - first) + a - first] = weight[i] * block[count][a];
+      }
+      ++count;
+    }
+    multiply<4, double>({weighted.data(), 1, last - first}, {block[0], block.stride()},
+                        {last - first, count, last}, {part[0], part.stride()});
+    for (Index a = 0; a < last - first; ++a) add_scaled(1, part[a], last, total[a]);
+  }
+  for (Index a = first; a < last; ++a) {
+    for (Index b = 0; b <= a; ++b) {
+      out[plain_[a] * terms_ + plain_[b]] = out[plain_[b] * terms_ + plain_[a]] =
+          total[a - first][b];
+    }
+  }
+}
+
+// One column's products with itself, the curved ones before it, and the plain terms.
+void AdditiveDesign::curved_gram(Span<double> weight, Index column, double* out) const {
+  const Curved& own = curved_[column];
+  Columns strip = zeros(own.slots, own.first_slot + own.slots);
+  for (Index i = 0; i < rows_; ++i) {
+    if (i % 4096 == 4095) checkpoint();
+    if (weight[i] == 0) continue;
+    const auto [plain, slot, share] = row(i);
+    double* const lower = strip[slot[column] - own.first_slot];
+    double* const upper = lower + strip.stride();
+    const double high = weight[i] * share[column], low = weight[i] - high;
+    add_scaled(low, plain, length(plain_), lower);
+    add_scaled(high, plain, length(plain_), upper);
+    for (Index b = 0; b <= column; ++b) {
+      const double next = share[b], rest = 1 - next;
+      double *const below = lower + slot[b], *const above = upper + slot[b];
+      below[0] += low * rest, below[1] += low * next;
+      above[0] += high * rest, above[1] += high * next;
+    }
+  }
+  Columns half, whole;
+  half.resize(own.terms, strip.size());
+  multiply_into({own.by_term[0], own.by_term.stride()}, strip, half, 0);
+  to_terms(half, column + 1, whole);
+  const auto write = [&](Index term, Index first) {
+    for (Index k = first; k < own.terms; ++k) {
+      const Index mine = own.first_term + k;
+      out[mine * terms_ + term] = out[term * terms_ + mine] = whole[k][term];
+    }
+  };
+  for (Index term = 0; term < own.first_term + own.terms; ++term) {
+    write(term, std::max<Index>(term - own.first_term, 0));
+  }
+  for (const Index term : plain_) {
+    if (term > own.first_term) write(term, 0);
+  }
 }
 
 void AdditiveDesign::gram(Span<double> weight, int threads, double* out) const {
   require(weight.size() == rows_, "there must be one weight per row");
-  // The blocks are fixed, and few, since each needs its own sums.
-  const double work = static_cast<double>(rows_) * (plain_ / 4 + length(entries_) / (rows_ + 1));
-  const Index parts = work > 2.0 * slots_ * slots_ ? 4 : work > 0.2 * slots_ * slots_ ? 2 : 1;
-  std::vector<Vector> sums(parts);
-  parallel_for(parts, threads_worth(10 * work, threads), [&](Index part, int) {
-    sums[part].resize(slots_ * slots_);
-    double* const square = sums[part].data();
-    for (Index i = part; i < rows_; i += parts) {
-      if (i / parts % 256 == 255) checkpoint();
-      if (weight[i] == 0) continue;
-      const double* const own = plain(i);
-      for (Index a = 0; a < plain_; ++a) {
-        add_scaled(weight[i] * own[a], own, a + 1, square + a * slots_);
-      }
-      const auto entries = sparse(i);
-      for (Index a = 0; a < entries.size(); ++a) {
-        double* const line = square + entries[a].slot * slots_;
-        const double scale = weight[i] * entries[a].value;
-        add_scaled(scale, own, plain_, line);
-        for (Index b = 0; b <= a; ++b) line[entries[b].slot] += scale * entries[b].value;
+  const Index curved = length(curved_), plain = length(plain_);
+  const Index tasks = curved + (plain + kPlainPerTask - 1) / kPlainPerTask;
+  parallel_for(tasks, threads_for(rows_ + slots_, tasks, threads), [&](Index task, int) {
+    // The longest tasks come first.
+    if (task < curved) return curved_gram(weight, curved - 1 - task, out);
+    const Index last = plain - (task - curved) * kPlainPerTask;
+    plain_gram(weight, std::max<Index>(last - kPlainPerTask, 0), last, out);
+  });
+}
+
+void AdditiveDesign::project(Matrix values, int threads, double* out) const {
+  require(values.rows == rows_, "there must be one row of values per row");
+  // The parts are fixed, and few, since each needs its own sums.
+  const Index parts = std::min<Index>(1 + rows_ / 2000, 8);
+  std::vector<Columns> sums(parts, zeros(values.cols, slots_));
+  parallel_for(parts, threads_for(rows_, values.cols, threads), [&](Index part, int) {
+    for (Index i = rows_ * part / parts; i < rows_ * (part + 1) / parts; ++i) {
+      const auto [plain, slot, share] = row(i);
+      for (Index k = 0; k < values.cols; ++k) {
+        const double value = values[i][k];
+        if (value == 0) continue;
+        double* const line = sums[part][k];
+        add_scaled(value, plain, length(plain_), line);
+        for (Index b = 0; b < length(curved_); ++b) {
+          const double next = value * share[b];
+          line[slot[b]] += value - next, line[slot[b] + 1] += next;
+        }
       }
     }
   });
-  Vector& total = sums[0];
   for (Index part = 1; part < parts; ++part) {
-    add_scaled(1, sums[part].data(), length(total), total.data());
+    for (Index k = 0; k < values.cols; ++k) add_scaled(1, sums[part][k], slots_, sums[0][k]);
   }
-  for (Index a = 0; a < slots_; ++a) {
-    for (Index b = 0; b < a; ++b) total[b * slots_ + a] = total[a * slots_ + b];
+  Columns found;
+  to_terms(sums[0], length(curved_), found);
+  for (Index k = 0; k < values.cols; ++k) {
+    for (Index term = 0; term < terms_; ++term) out[term * values.cols + k] = found[k][term];
   }
-  const Vector half = transposed(to_terms(total.data(), slots_), terms_, slots_);
-  const Vector whole = to_terms(half.data(), terms_);
-  std::copy(whole.begin(), whole.end(), out);
 }
 
-void AdditiveDesign::project(Matrix values, double* out) const {
-  require(values.rows == rows_, "there must be one row of values per row");
-  Vector sums(values.cols * slots_);
-  for (Index i = 0; i < rows_; ++i) {
-    for (Index k = 0; k < values.cols; ++k) {
-      const double value = values[i][k];
-      if (value == 0) continue;
-      double* const line = sums.data() + k * slots_;
-      add_scaled(value, plain(i), plain_, line);
-      for (const Entry& entry : sparse(i)) line[entry.slot] += entry.value * value;
-    }
-  }
-  const Vector found = to_terms(transposed(sums, values.cols, slots_).data(), values.cols);
-  std::copy(found.begin(), found.end(), out);
-}
-
-void AdditiveDesign::apply(Matrix coefficients, double* out) const {
+void AdditiveDesign::apply(Matrix coefficients, int threads, double* out) const {
   require(coefficients.rows == terms_, "there must be one row of coefficients per term");
   const Index width = coefficients.cols;
-  const Vector lines = transposed(to_slots(coefficients.data, width), slots_, width);
-  for (Index i = 0; i < rows_; ++i) {
-    for (Index k = 0; k < width; ++k) {
-      const double* const line = lines.data() + k * slots_;
-      double total = inner(plain(i), line, plain_);
-      for (const Entry& entry : sparse(i)) total += entry.value * line[entry.slot];
-      out[i * width + k] = total;
-    }
+  Vector by_term(width * terms_);
+  for (Index k = 0; k < width; ++k) {
+    for (Index term = 0; term < terms_; ++term) by_term[k * terms_ + term] = coefficients[term][k];
   }
+  Columns lines;
+  to_slots({by_term.data(), width, terms_}, length(curved_), lines);
+  threads = threads_for(rows_, width, threads);
+  parallel_blocks(rows_, kRowBlock, threads, [&](Index first, Index last, int) {
+    for (Index i = first; i < last; ++i) {
+      const auto [plain, slot, share] = row(i);
+      for (Index k = 0; k < width; ++k) {
+        const double* const line = lines[k];
+        double total = inner(plain, line, length(plain_));
+        for (Index b = 0; b < length(curved_); ++b) total += between(line + slot[b], share[b]);
+        out[i * width + k] = total;
+      }
+    }
+  });
 }
 
 void AdditiveDesign::leverage(Matrix covariance, int threads, double* out) const {
   require(covariance.rows == terms_ && covariance.cols == terms_, "the covariance must be square");
-  const Vector half = transposed(to_slots(covariance.data, terms_), slots_, terms_);
-  const Vector square = to_slots(half.data(), slots_);
-  threads = threads_worth(10.0 * (length(entries_) + length(plain_values_)), threads);
-  parallel_blocks(rows_, 128, threads, [&](Index first, Index last, int) {
+  const Index curved = length(curved_), count = length(plain_);
+  threads = threads_for(rows_ + slots_, curved + count, threads);
+  // The lower half of M covariance M', by column.
+  std::vector<Columns> strips(curved);
+  parallel_for(curved, threads, [&](Index task, int) {
+    const Index a = curved - 1 - task;
+    const Curved& own = curved_[a];
+    Columns half;
+    to_slots({covariance[own.first_term], own.terms, terms_}, a + 1, half);
+    strips[a].resize(own.slots, half.size());
+    multiply_into({own.by_slot[0], own.by_slot.stride()}, half, strips[a], 0);
+  });
+  Columns square;
+  square.resize(count, count);
+  for (Index a = 0; a < count; ++a) {
+    for (Index b = 0; b < count; ++b) square[a][b] = covariance[plain_[a]][plain_[b]];
+  }
+
+  PerWorker<Columns> scratch(threads);
+  parallel_blocks(rows_, kRowBlock, threads, [&](Index first, Index last, int worker) {
+    Columns& pulled = scratch[worker];
+    pulled.resize(last - first, count);
+    if (count) multiply_into({row(first).plain, count}, square, pulled, 0);
+    for (Index a = 0; a < curved; ++a) {
+      for (Index i = first; i < last; ++i) {
+        const auto [plain, slot, share] = row(i);
+        const double* const lower = strips[a][slot[a] - curved_[a].first_slot];
+        const double* const upper = lower + strips[a].stride();
+        add_scaled(2 * (1 - share[a]), lower, count, pulled[i - first]);
+        add_scaled(2 * share[a], upper, count, pulled[i - first]);
+        double both[2] = {between(lower + slot[a], share[a]) / 2,
+                          between(upper + slot[a], share[a]) / 2};
+        for (Index b = 0; b < a; ++b) {
+          both[0] += between(lower + slot[b], share[b]);
+          both[1] += between(upper + slot[b], share[b]);
+        }
+        out[i] = (a ? out[i] : 0.0) + 2 * between(both, share[a]);
+      }
+    }
     for (Index i = first; i < last; ++i) {
-      const double* const own = plain(i);
-      double total = 0;
-      for (Index a = 0; a < plain_; ++a) {
-        const double* const line = &square[a * slots_];
-        total += own[a] * (inner(line, own, a) + 0.5 * line[a] * own[a]);
-      }
-      const auto entries = sparse(i);
-      for (Index a = 0; a < entries.size(); ++a) {
-        const double* const line = &square[entries[a].slot * slots_];
-        double part = inner(line, own, plain_) + 0.5 * line[entries[a].slot] * entries[a].value;
-        for (Index b = 0; b < a; ++b) part += line[entries[b].slot] * entries[b].value;
-        total += part * entries[a].value;
-      }
-      out[i] = 2 * total;
+      out[i] = (curved ? out[i] : 0.0) + inner(row(i).plain, pulled[i - first], count);
     }
   });
-}
-
-Posterior::Posterior(Matrix products, Span<double> means, double total, Span<double> variances)
-    : terms_(products.rows) {
-  require(products.cols == terms_ && means.size() == terms_ && variances.size() == terms_,
-          "each term needs its products, a mean and a variance");
-  for (Index term = 0; term < terms_; ++term) {
-    if (variances[term] > 0) live_.push_back(term), variances_.push_back(variances[term]);
-  }
-  const Index order = length(live_);
-  factor_.resize(order * order);
-  std::fill(factor_.begin(), factor_.end(), 0.0);
-  for (Index a = 0; a < order; ++a) {
-    const double* const line = products[live_[a]];
-    const double scaled_mean = total * means[live_[a]];
-    for (Index b = a; b < order; ++b) {
-      factor_[a * order + b] = line[live_[b]] - scaled_mean * means[live_[b]];
-    }
-    factor_[a * order + a] += 1 / variances_[a];
-  }
-  factorise(factor_.data(), order);
-}
-
-void Posterior::solve(Matrix moments, double* out) const {
-  require(moments.rows == terms_, "there must be one row of moments per term");
-  const Index order = length(live_), width = moments.cols;
-  Vector columns(order * width);
-  for (Index a = 0; a < order; ++a) {
-    for (Index k = 0; k < width; ++k) columns[k * order + a] = moments[live_[a]][k];
-  }
-  solve_factorised(factor_.data(), order, columns.data(), width);
-  std::fill_n(out, terms_ * width, 0.0);
-  for (Index a = 0; a < order; ++a) {
-    for (Index k = 0; k < width; ++k) out[live_[a] * width + k] = columns[k * order + a];
-  }
-}
-
-Vector Posterior::freedom(int threads) const {
-  const Vector diagonal = inverse_diagonal(factor_.data(), length(live_), threads);
-  Vector found(terms_);
-  for (Index a = 0; a < length(live_); ++a) found[live_[a]] = 1 - diagonal[a] / variances_[a];
-  return found;
-}
-
-void Posterior::covariance(int threads, double* out) const {
-  const Index order = length(live_);
-  const Vector found = inverse(factor_.data(), order, threads);
-  std::fill_n(out, terms_ * terms_, 0.0);
-  for (Index a = 0; a < order; ++a) {
-    for (Index b = 0; b < order; ++b) out[live_[a] * terms_ + live_[b]] = found[a * order + b];
-  }
 }
 
 }  // namespace condist

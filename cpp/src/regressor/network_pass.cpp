@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/simd.hpp"
+#include "linalg/product.hpp"
 
 namespace condist {
 namespace {
@@ -23,24 +24,8 @@ Index tiled(Index rows) { return (rows + kRowTile - 1) / kRowTile * kRowTile; }
 void multiply_units(const float* left, Index row_step, Index inner_step, const float* right,
                     Index rows, Index inner, float* out) {
   // The sums must fit in registers: AVX-512 has 32 and the others 16.
-  constexpr int height = kFloatWidth == 16 ? 8 : 4, width = 2;
-  for (Index m = 0; m < rows; m += height) {
-    for (Index n = 0; n < kUnits; n += width * kFloatWidth) {
-      Floats sums[height][width] = {};
-      for (Index k = 0; k < inner; ++k) {
-        Floats across[width];
-        unroll<width>([&](auto j) { across[j] = load(right + k * kUnits + n + j * kFloatWidth); });
-        unroll<height>([&](auto i) {
-          const float value = left[(m + i) * row_step + k * inner_step];
-          unroll<width>([&](auto j) { sums[i][j] += value * across[j]; });
-        });
-      }
-      unroll<height>([&](auto i) {
-        unroll<width>(
-            [&](auto j) { store(out + (m + i) * kUnits + n + j * kFloatWidth, sums[i][j]); });
-      });
-    }
-  }
+  multiply<kFloatWidth == 16 ? 8 : 4, float>({left, row_step, inner_step}, {right, kUnits},
+                                             {rows, inner, kUnits}, {out, kUnits});
 }
 
 float dot_units(const float* a, const float* b, Index rows) {

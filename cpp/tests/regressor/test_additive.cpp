@@ -6,6 +6,7 @@
 
 #include "assertions.hpp"
 #include "condist/additive.hpp"
+#include "condist/posterior.hpp"
 #include "samples.hpp"
 
 namespace condist::testing {
@@ -131,12 +132,12 @@ TEST(AdditiveDesign, MatchesDenseProducts) {
     EXPECT_TRUE(all_near(found, product(transposed(z), weighted).values, 1e-9));
 
     found.assign(z.cols * values.cols, 99);
-    design.project(values, found.data());
+    design.project(values, 2, found.data());
     EXPECT_TRUE(all_near(found, product(transposed(z), values).values, 1e-9));
 
     const Table fitted = product(z, coefficients);
     found.assign(fitted.values.size(), 99);
-    design.apply(coefficients, found.data());
+    design.apply(coefficients, 2, found.data());
     EXPECT_TRUE(all_near(found, fitted.values, 1e-12));
 
     // For the covariance C C', the leverage is the squared length of each row of Z C.

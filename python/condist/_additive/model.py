@@ -109,7 +109,7 @@ class Additive:
         self._slots = list(map(slice, ends[:-1], ends[1:]))
 
     def weighted(self, weight: Floats) -> Weighted:
-        sums = self.design.project(weight[:, None])[:, 0]
+        sums = self.design.project(weight[:, None], self.threads)[:, 0]
         return Weighted(weight, sums, self.design.gram(weight, self.threads))
 
     def without(self, rows: Weighted, leaving: Floats) -> Weighted:
@@ -150,10 +150,10 @@ class Additive:
             if step == 0 or levels:
                 rest = targets - level_part
                 centre = (weight[:, None] * rest).sum(axis=0) / total
-                moments = self.design.project(weight[:, None] * (rest - centre))
+                moments = self.design.project(weight[:, None] * (rest - centre), self.threads)
             terms = posterior.solve(moments)
             intercept = centre - (means[:, None] * terms).sum(axis=0)
-            residual = rest - intercept - self.design.apply(terms)
+            residual = rest - intercept - self.design.apply(terms, self.threads)
             for level, variance in zip(levels, variances[self.groups :], strict=True):
                 change = level.update(residual, variance)
                 residual, level_part = residual - change, level_part + change
@@ -202,7 +202,7 @@ class Additive:
         def by_block(values: Floats) -> Floats:
             spread = np.zeros((len(weight), _SCORED_BLOCKS))
             spread[np.arange(len(weight)), block] = values
-            return self.design.project(spread) - np.outer(means, spread.sum(axis=0))
+            return self.design.project(spread, self.threads) - np.outer(means, spread.sum(axis=0))
 
         squares = np.maximum(rows.products.diagonal() - total * means**2, 1e-30)
         sizes = np.bincount(block, weight, _SCORED_BLOCKS)
@@ -225,7 +225,7 @@ class Additive:
         """The posterior variance of the dense terms and the intercept at each row."""
         with_mean = np.einsum("ab,b->a", covariance, means)
         own = self.design.leverage(covariance, self.threads)
-        shared = self.design.apply(with_mean[:, None])
+        shared = self.design.apply(with_mean[:, None], self.threads)
         return (own - 2 * shared)[:, 0] + (means * with_mean).sum() + 1 / total
 
     def curves(
