@@ -12,7 +12,7 @@ _SURE_COLUMNS = 60
 _MAX_COLUMNS = 500
 _ROWS = 5000
 _BINS = 6
-_CURVE_KNOTS, _LINE_KNOTS = 8, 3
+_CURVE_KNOTS, _LINE_KNOTS = 8, 2
 
 
 def knots_per_column(x: Floats, y: Floats, is_category: Flags, rows: int = 0) -> Indices:
