@@ -26,6 +26,7 @@ constexpr float kAveraged = 0.06f;
 constexpr float kSoftness = 0.3f;
 constexpr Index kChecks = 16, kPatience = 3, kJudgedRows = 1000;
 constexpr int kOrthogonalisations = 3;
+constexpr Index kStepsPerRenewal = 4;
 // Keeps the moments of idle weights from becoming subnormal, which is slow.
 constexpr float kTrace = 1e-12f;
 
@@ -35,21 +36,48 @@ Buffer<float> zeros(Index size) {
   return values;
 }
 
-// Brings the singular values of a matrix near 1, by Newton-Schulz steps.
-void orthogonalise(Buffer<float>& matrix, Index rows, Buffer<float>& scratch) {
-  alignas(64) float gram[kUnits * kUnits], square[kUnits * kUnits];
-  const float shrink = 1 / std::sqrt(dot_units(matrix.data(), matrix.data(), rows) + 1e-30f);
-  for (Index i = 0; i < rows * kUnits; ++i) matrix[i] *= shrink;
-  for (int step = 0; step < kOrthogonalisations; ++step) {
-    multiply_units(matrix.data(), 1, kUnits, matrix.data(), kUnits, rows, gram);
-    multiply_units(gram, kUnits, 1, gram, kUnits, kUnits, square);
-    // The quintic with the steepest start that keeps [0, 1] within about [0, 1.2].
-    for (Index i = 0; i < kUnits * kUnits; ++i) gram[i] = 2.0315f * square[i] - 4.775f * gram[i];
-    for (Index i = 0; i < kUnits; ++i) gram[i * kUnits + i] += 3.4445f;
-    multiply_units(matrix.data(), kUnits, 1, gram, rows, kUnits, scratch.data());
+// Brings the singular values of a layer's momentum near 1. The momentum turns slowly, so the
+// matrix that does so serves for several steps.
+class Orthogonaliser {
+ public:
+  void apply(Buffer<float>& matrix, Index rows, Index step, Buffer<float>& scratch) {
+    resize_to(1, matrix, rows);
+    if (step % kStepsPerRenewal == 0) return renew(matrix, rows, scratch);
+    multiply_units(matrix.data(), kUnits, 1, whitening_, rows, kUnits, scratch.data());
     matrix.swap(scratch);
+    resize_to(length_, matrix, rows);
   }
-}
+
+ private:
+  static float length_of(const Buffer<float>& matrix, Index rows) {
+    return std::sqrt(dot_units(matrix.data(), matrix.data(), rows) + 1e-30f);
+  }
+
+  static void resize_to(float length, Buffer<float>& matrix, Index rows) {
+    const float factor = length / length_of(matrix, rows);
+    for (Index i = 0; i < rows * kUnits; ++i) matrix[i] *= factor;
+  }
+
+  // By Newton-Schulz steps.
+  void renew(Buffer<float>& matrix, Index rows, Buffer<float>& scratch) {
+    alignas(64) float gram[kUnits * kUnits], square[kUnits * kUnits];
+    for (int step = 0; step < kOrthogonalisations; ++step) {
+      multiply_units(matrix.data(), 1, kUnits, matrix.data(), kUnits, rows, gram);
+      multiply_units(gram, kUnits, 1, gram, kUnits, kUnits, square);
+      // The quintic with the steepest start that keeps [0, 1] within about [0, 1.2].
+      for (Index i = 0; i < kUnits * kUnits; ++i) gram[i] = 2.0315f * square[i] - 4.775f * gram[i];
+      for (Index i = 0; i < kUnits; ++i) gram[i * kUnits + i] += 3.4445f;
+      multiply_units(matrix.data(), kUnits, 1, gram, rows, kUnits, scratch.data());
+      matrix.swap(scratch);
+      if (step > 0) multiply_units(whitening_, kUnits, 1, gram, kUnits, kUnits, square);
+      std::copy_n(step > 0 ? square : gram, kUnits * kUnits, whitening_);
+    }
+    length_ = length_of(matrix, rows);
+  }
+
+  alignas(64) float whitening_[kUnits * kUnits];
+  float length_ = 0;
+};
 
 // Trains one member. Its parameters are the network's weights, then the inputs' scales.
 class alignas(128) Trainer {
@@ -222,7 +250,7 @@ class alignas(128) Trainer {
       for (Index i = 0; i < rows * kUnits; ++i) {
         pulls_[i] = kMeanMemory * mean_[start + i] + (1 - kMeanMemory) * slope_[start + i];
       }
-      orthogonalise(pulls_, rows, scratch_);
+      orthogonalisers_[layer].apply(pulls_, rows, step, scratch_);
       const float rate = pace * (layer ? kHiddenRate * per_unit : kFirstRate / input_length_) *
                          0.25f * std::sqrt(static_cast<float>(std::max(rows, kUnits)));
       for (Index i = 0; i < rows * kUnits; ++i) {
@@ -248,6 +276,7 @@ class alignas(128) Trainer {
   const double *importance_, *judging_;
   Index inputs_, scales_at_, step_ = 0;
   NetworkPass pass_;
+  Orthogonaliser orthogonalisers_[kLayers];
   std::vector<Index> visits_, judges_, rows_;
   Buffer<float> now_, average_, slope_, mean_, square_, first_, pulls_, scratch_;
   float input_length_ = 0, typical_ = 1, mean_forgotten_ = 0, square_forgotten_ = 0;
