@@ -2,13 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
+#include "base/simd.hpp"
 #include "condist/parallel.hpp"
 
 namespace condist {
 namespace {
 
+using namespace simd;
+
 constexpr Index kInsertionLimit = 24;
+// How far an item is moved by counting.
+constexpr Index kMostReach = 24;
 // More buckets than this would scatter beyond the first-level cache.
 constexpr Index kMaxBuckets = 2048;
 
@@ -21,6 +27,30 @@ void insertion_sort(Keyed* items, Index count) {
   }
 }
 
+// Sorts up to kMaxBuckets items that are each within `reach` of their places. Counting the
+// neighbours on the wrong side takes none of the branches that insertion mispredicts.
+void place_by_counting(const Keyed* items, Index count, Index reach, Keyed* out) {
+  constexpr double far = std::numeric_limits<double>::infinity();
+  double padded[kMaxBuckets + 2 * kMostReach + kWidth];
+  double* const keys = padded + kMostReach;
+  std::fill_n(padded, kMostReach, -far);
+  std::fill_n(keys + count, kMostReach + kWidth, far);
+  for (Index i = 0; i < count; ++i) keys[i] = items[i].key;
+  for (Index i = 0; i < count; i += kWidth) {
+    const Pack key = load(keys + i), one = splat(1.0);
+    Pack forward = lanes_from(i), back{};
+    for (Index gap = 1; gap <= reach; ++gap) {
+      forward += load(keys + i + gap) < key ? one : Pack{};
+      back += load(keys + i - gap) > key ? one : Pack{};
+    }
+    double place[kWidth];
+    store(place, forward - back);
+    for (Index k = 0; k < std::min(kWidth, count - i); ++k) {
+      out[static_cast<Index>(place[k])] = items[i + k];
+    }
+  }
+}
+
 }  // namespace
 
 // Spreads the keys over equal slices of their range, and repeats inside crowded slices.
@@ -30,13 +60,18 @@ void Sorter::sort_range(Index first, Index last, int depth, Ends& all_ends, int 
   if (count <= kInsertionLimit) return insertion_sort(items, count);
   if (count > kMaxBuckets) checkpoint();
 
-  double low = items[0].key, high = low;
-  for (Index i = 1; i < count; ++i) {
-    low = std::min(low, items[i].key);
-    high = std::max(high, items[i].key);
+  // Two of each, so that no step waits for the last.
+  double low = items[0].key, high = low, other_low = low, other_high = low;
+  bool ordered = true;
+  for (Index i = 0, j = count - 1; i <= j; ++i, --j) {
+    const double a = items[i].key, b = items[j].key;
+    low = std::min(low, a), other_low = std::min(other_low, b);
+    high = std::max(high, a), other_high = std::max(other_high, b);
+    ordered &= !std::isunordered(a, b);
   }
+  low = std::min(low, other_low), high = std::max(high, other_high);
   if (low == high) return;
-  const Index buckets = std::min(2 * count, kMaxBuckets);
+  const Index buckets = std::min(count, kMaxBuckets);
   const double scale = (buckets - 0.5) / (high - low);
   if (depth == kMaxDepth || !(scale > 0 && std::isfinite(scale))) {
     return std::stable_sort(items, items + count,
@@ -61,9 +96,17 @@ void Sorter::sort_range(Index first, Index last, int depth, Ends& all_ends, int 
     const Index end = std::min(count, start + (1 << 20));
     for (Index i = start; i < end; ++i) spare[ends[bucket(items[i])]++] = items[i];
   }
-  if (fullest <= kInsertionLimit) {
-    std::copy_n(spare, count, items);
-    return insertion_sort(items, count);
+  if (count <= kMaxBuckets && ordered) {
+    Index reach = fullest > kMostReach ? 0 : fullest - 1;
+    for (Index b = 0; fullest > kMostReach && b < buckets; ++b) {
+      const Index start = b > 0 ? ends[b - 1] : 0, size = ends[b] - start;
+      reach = std::max(reach, size <= kMostReach ? size - 1 : 0);
+      if (size <= kMostReach) continue;
+      std::copy_n(spare + start, size, items + start);
+      sort_range(first + start, first + ends[b], depth + 1, all_ends, 1);
+      std::copy_n(items + start, size, spare + start);
+    }
+    return place_by_counting(spare, count, reach, items);
   }
   const auto finish = [&](Index from, Index to, Ends& scratch) {
     for (Index b = from; b < to; ++b) {

@@ -15,7 +15,7 @@ from .held_out import HeldOutLaws, only_rest
 # In normal scores at the median, whose level it moves by four points.
 _MOST_SHIFT = 0.1
 _SLIGHT = 0.015
-_ROWS, _LOCAL_ROWS, _SLOPE_ROWS = 50_000, 1000, 300
+_ROWS, _LOCAL_ROWS, _SLOPE_ROWS = 50_000, (200, 1000), 200
 
 
 def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context) -> Law:
@@ -52,13 +52,21 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
 
     unshifted = pooled_means(rest, 0.0)
     gap = np.average(rest.y[:, 0] - unshifted, weights=rest.weight)
+    # A gap far too small to show in a total is not worth moving the quantiles for. The total
+    # counts from the least response, so that an offset changes nothing.
+    slight = _SLIGHT * np.average(rest.y[:, 0] - rest.y.min(), weights=rest.weight)
     if pooled.local_share:
-        # The donors' effect is found on fewer rows, each compared with itself.
-        pairs = held_out.batches(law.without_local_masses(), context.scaled(_LOCAL_ROWS), 0)
-        changes = [means(laws, len(rows.y)) - pooled_means(rows, 0.0) for laws, rows in pairs]
-        gap -= np.average(
-            np.concatenate(changes), weights=np.concatenate([rows.weight for _, rows in pairs])
-        )
+        # The donors' effect is found on as few rows as it needs, each compared with itself.
+        for count in _LOCAL_ROWS:
+            pairs = held_out.batches(law.without_local_masses(), context.scaled(count), 0)
+            changes = np.concatenate(
+                [means(laws, len(rows.y)) - pooled_means(rows, 0.0) for laws, rows in pairs]
+            )
+            shares = np.concatenate([rows.weight for _, rows in pairs])
+            shares /= shares.sum()
+            if np.sqrt(((shares * changes) ** 2).sum()) < slight / 3:
+                break
+        gap -= (shares * changes).sum()
     some = rest.select(slice(_SLOPE_ROWS))
     slope = (
         np.average(pooled_means(some, 0.05) - unshifted[:_SLOPE_ROWS], weights=some.weight) / 0.05
@@ -68,8 +76,5 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     shift = float(gap / slope) if slope > 0 else 0.0
     # A gap far too large for a shift to close is the noise of a tail that has no mean.
     shift = float(np.clip(shift, -most, most)) * min(2 * most / (abs(shift) + 1e-300), 1)
-    # One far too small to show in a total is not worth moving the quantiles for. The total
-    # counts from the least response, so that an offset changes nothing.
-    slight = _SLIGHT * np.average(rest.y[:, 0] - rest.y.min(), weights=rest.weight)
     shift *= float(1 / (1 + (slight / (abs(gap) + 1e-300)).clip(max=1e9) ** 2))
     return law.with_pooled(shift=round(shift, 7))

@@ -22,6 +22,8 @@ _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
 _LEAST_DOUBT = 0.6
 # From bench/constants.py.
 _SMOOTHING_ROWS = 300
+# So many independent rows find a width to 3%, and a 90% interval's coverage to a point.
+_AMPLE_WIDTH_ROWS = 1200
 
 
 def calibrate(
@@ -41,7 +43,7 @@ def calibrate(
     if not (context.recipe.calibration and held_out.folds):
         return law
     law = _smoothed(law, held_out, context)
-    batches = held_out.batches(law, HELD_OUT_ROWS, 2**28)
+    batches = held_out.batches(law, _AMPLE_WIDTH_ROWS if sample.is_ample else HELD_OUT_ROWS, 2**28)
     found = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
     row = np.concatenate([rows.row for _, rows in batches])
     weight, reserved = sample.weight[row], sample.reserved[row]

@@ -24,7 +24,8 @@ _BLENDING_ROWS = 3000
 _LEAST_REACH = 0.05
 # The costlier local fits are tried if the line takes these shares. From bench/constants.py.
 _SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
-_LEAST_SHARE = 0.1
+# What a search must earn on a large table. It costs less on a small one, and steadies the blend.
+_LEAST_SHARE = 0.15
 
 
 class Searcher(NamedTuple):
@@ -152,7 +153,7 @@ def _earning(
     tried: Sequence[Candidate], judge: Judge, sample: Sample, trend: Trend, context: Context
 ) -> tuple[list[Candidate], Floats]:
     """The candidates that have a share, and their shares. A search per query needs a fair one."""
-    kept, least = list(tried), _LEAST_SHARE * (1 if sample.size < 50_000 else 1.5)
+    kept, least = list(tried), _LEAST_SHARE * min(sample.size / 20_000, 1) ** 0.35
     while True:
         shares = judge.shares(kept)
         searching = np.where([candidate.centre.searches for candidate in kept], shares, 1.0)

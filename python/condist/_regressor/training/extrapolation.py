@@ -33,13 +33,16 @@ def fit_extrapolation(sample: Sample, trend: Trend, centre: Centring) -> Extrapo
         present = np.flatnonzero(~np.isnan(column := x[first, j]) & (weight > 0))
         if not (len(present) and on_line):
             continue
+        present = present[np.argsort(column[present])]
         own = np.interp(column[present], profile.knots.at, effect[:-1, 0])
         place = (column[present] - low[j]) / (high[j] - low[j])
         # Among many columns, one that shows no effect most likely has none beyond its range.
         prior = (3 * np.ptp(own)) ** 2 + 1 / len(trend.additive.profiles) ** 2
-        for side, outwards in enumerate((-place, place)):
+        y = own + errors[present]
+        for side, sign in enumerate((-1, 1)):
+            rows = present[::sign]
             slope[side, j], doubt[side, j] = _onward_slope(
-                outwards, own + errors[present], weight[present], block[present], prior
+                sign * place[::sign], y[::sign], weight[rows], block[rows], prior
             )
     least = _LEAST_DOUBT_IN_BLOCKS if sample.plan.has_blocks else _LEAST_DOUBT
     doubt = np.hypot(doubt, least * slope)
@@ -52,16 +55,15 @@ def _onward_slope(
 ) -> tuple[float, float]:
     """The slope with which y continues as x grows, and its standard error.
 
-    `prior` is the variance of slopes before these rows are seen.
+    The rows ascend in x. `prior` is the variance of slopes before these rows are seen.
     """
-    values = np.unique(x)
-    middle, edge = np.quantile(x, [_INNER, _OUTER], method="lower")
+    middle, edge = (x[int(level * (len(x) - 1))] for level in (_INNER, _OUTER))
     # Where values are few or heaped, each band still spans two of them.
-    edge = min(edge, values[max(len(values) - 2, 0)])
-    middle = min(middle, values[max(np.searchsorted(values, edge) - 1, 0)])
+    edge = min(edge, x[max(x.searchsorted(x[-1]) - 1, 0)])
+    middle = min(middle, x[max(x.searchsorted(edge) - 1, 0)])
+    bands = slice(x.searchsorted(middle), x.searchsorted(edge, "right")), slice(x.searchsorted(edge), None)
     (inner, inner_noise), (outer, outer_noise) = (
-        _slope(x[band], y[band], weight[band], block[band])
-        for band in ((x >= middle) & (x <= edge), x >= edge)
+        _slope(x[band], y[band], weight[band], block[band]) for band in bands
     )
     # Bands that agree to within their noise are averaged. Of others, the gentler counts.
     noise, bend = (
@@ -73,7 +75,7 @@ def _onward_slope(
         found = min(inner, outer, key=abs) if inner * outer > 0 else 0.0
     found *= max(1 - 4 * noise / (found**2 + 1e-300), 0) * (middle < edge)
     # A bend in a narrow inner band says little about a long tail.
-    relevance = min((edge - middle) / (values[-1] - edge + 1e-300), 1.0)
+    relevance = min((edge - middle) / (x[-1] - edge + 1e-300), 1.0)
     missed = max((found - outer) ** 2 - outer_noise, 0)
     variance = outer_noise + relevance**2 * bend + missed
     return found * prior / (prior + noise), math.sqrt(variance * prior / (prior + outer_noise))
@@ -81,9 +83,10 @@ def _onward_slope(
 
 def _slope(x: Floats, y: Floats, weight: Floats, block: np.ndarray) -> tuple[float, float]:
     """By least squares, with a variance that allows for errors shared within blocks."""
-    x, y = (part - np.average(part, weights=weight) for part in (x, y))
+    total = weight.sum()
+    x, y = (part - (weight * part).sum() / total for part in (x, y))
     # The ridge is a prior deviation of ten, in the transformed response's spread per range.
-    spread = (weight * x**2).sum() + 0.01 * np.average(y**2, weights=weight) + 1e-12
+    spread = (weight * x**2).sum() + 0.01 * (weight * y**2).sum() / total + 1e-12
     slope = (weight * x * y).sum() / spread
     scores = weight * x * (y - x * slope)
     scatter = max((np.bincount(block, scores) ** 2).sum(), (scores**2).sum())

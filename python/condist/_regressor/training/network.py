@@ -18,8 +18,8 @@ from .trend import Space
 
 # These come from bench/constants.py.
 _MEMBERS = 6
-_VISITS_PER_ROOT_ROW = 1800
-_DECAY_BY_ROOT_ROWS = 0.07
+_VISITS_PER_ROOT_ROW, _SPARE_ROOT = 1700, 16
+_DECAY_BY_ROOT_ROWS = 0.05
 # Each must learn from most of the rows, and from this many.
 _LEAST_MEMBERS, _LEAST_ROWS = 4, 60
 # Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
@@ -61,7 +61,7 @@ def train_network(
     relevance = np.append(relevance / relevance.max(), np.full(targets.shape[1], 0.3))
 
     total, batch = weight.sum(), 64 if n <= 3000 else 128
-    steps = math.ceil(context.effort * _VISITS_PER_ROOT_ROW * math.sqrt(n) / batch)
+    steps = math.ceil(context.effort * _VISITS_PER_ROOT_ROW * (math.sqrt(n) + _SPARE_ROOT) / batch)
     order, importance = visits(weight, min(steps * batch, 8 * n), context.rng)
     shape = len(folds), core.network_size(len(relevance), targets.shape[1])
     weights = core.train_networks(
