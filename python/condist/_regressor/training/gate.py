@@ -13,8 +13,9 @@ from .mixing import MixtureScore, typical_values
 from .sample import Sample
 
 _QUERIES = 400
-# The share of queries that are expected from new blocks, when the rows do not say.
-_NEW_BLOCKS = 0.5
+# The weight of new blocks against rows among the others. It is over a half since real new groups
+# lie nearer than held-out clusters do. On shuffled panels it gained 2% there, and lost 0.5% here.
+_NEW_BLOCKS = 0.7
 # The far law is dropped if it improves the score on new blocks by less than this share.
 _LEAST_GAIN = 0.02
 
