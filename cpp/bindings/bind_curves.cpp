@@ -38,12 +38,14 @@ void bind_curves(py::module_& module) {
       .def("project",
            [](const AdditiveDesign& design, const Array& values, int threads) {
              const Matrix v = matrix(values);
-             return filled(design.terms(), v.cols, [&](double* out) { design.project(v, threads, out); });
+             return filled(design.terms(), v.cols,
+                           [&](double* out) { design.project(v, threads, out); });
            })
       .def("apply",
            [](const AdditiveDesign& design, const Array& coefficients, int threads) {
              const Matrix c = matrix(coefficients);
-             return filled(design.rows(), c.cols, [&](double* out) { design.apply(c, threads, out); });
+             return filled(design.rows(), c.cols,
+                           [&](double* out) { design.apply(c, threads, out); });
            })
       .def("leverage", [](const AdditiveDesign& design, const Array& covariance, int threads) {
         const Matrix c = matrix(covariance);

@@ -4,7 +4,7 @@ A new kind follows `Centre`, gets a tag in `_saving`, and joins the candidates i
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -18,6 +18,8 @@ from .points import DistinctPoints, WeightedPoints
 
 #: A full metric mixes at most this many coordinates.
 MAX_SHEARED = 12
+# Within this share of the usual squared distance, coming nearer to a row tells little more.
+_NEAR = 0.3
 
 
 @dataclass(frozen=True)
@@ -204,11 +206,17 @@ class Blend:
 
     Attributes:
         distance_scales: Per centre, the factor on its `distance`.
+        scale_share: How far the centres' own `log_scale` is believed.
+        usual_distance: That of a held-out row.
+        remoteness_slope: What the log scale gains per unit of `remoteness`.
     """
 
     centres: tuple[Centre, ...]
     shares: tuple[float, ...]
     distance_scales: tuple[float, ...]
+    scale_share: float = 1.0
+    usual_distance: float = 1.0
+    remoteness_slope: float = 0.0
 
     @property
     def smooth_share(self) -> float:
@@ -224,15 +232,24 @@ class Blend:
     def contributing(self) -> "Blend":
         """Without the centres that only tell how far a query is."""
         terms = zip(self.centres, self.shares, self.distance_scales, strict=True)
-        return Blend(*zip(*(term for term in terms if term[1]), strict=True))
+        centres, shares, scales = zip(*(term for term in terms if term[1]), strict=True)
+        return replace(self, centres=centres, shares=shares, distance_scales=scales)
+
+    def remoteness(self, distance: Floats) -> Floats:
+        """About 0 at the usual distance. It stops growing where a query is far."""
+        return np.log((np.minimum(distance, 1) / self.usual_distance + _NEAR) / (1 + _NEAR))
 
     def combine(self, estimates: Sequence[Estimate]) -> Estimate:
         values, variances, distances, log_scales = map(np.array, zip(*estimates, strict=True))
+        distance = np.einsum("m,mi->i", self.distance_scales, distances)
+        log_scale = self.scale_share * log_scales.sum(axis=0)
+        if self.remoteness_slope:
+            log_scale += self.remoteness_slope * self.remoteness(distance)
         return Estimate(
             np.einsum("m,mic->ic", self.shares, values),
             np.einsum("m,mi->i", self.shares, variances),
-            np.einsum("m,mi->i", self.distance_scales, distances),
-            log_scales.sum(axis=0),
+            distance,
+            log_scale,
         )
 
     def predictor(self, known: Known, threads: int) -> Predictor:

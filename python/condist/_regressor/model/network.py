@@ -20,7 +20,6 @@ class NetworkCentre:
         weights: A row per member. See `NetworkLayout` in the core.
         error: The root mean square of the members' held-out errors.
         usual_scale: The members' mean log scale over the rows.
-        scale_share: How far their log scale is believed.
     """
 
     coordinates: Indices
@@ -28,7 +27,6 @@ class NetworkCentre:
     weights: NDArray[np.float32]
     error: float = 1.0
     usual_scale: float = 0.0
-    scale_share: float = 1.0
 
     searches = False
 
@@ -51,7 +49,7 @@ class NetworkCentre:
         mean = members.sum(axis=1) / count
         gaps = (members - mean[:, None])[:, :, :-1]
         variance = np.einsum("imc,imc->i", gaps, gaps) / ((count - 1) * self.error**2)
-        log_scale = self.scale_share * (mean[:, -1] - self.usual_scale)
+        log_scale = mean[:, -1] - self.usual_scale
         return Estimate(mean[:, :-1], variance, np.zeros(len(mean)), log_scale)
 
     def predictor(self, known: Known, threads: int) -> Predictor:
@@ -63,7 +61,6 @@ class NetworkCentre:
 
     def held_out(self, known: Known, held_out: HeldOut, rows: Indices, threads: int) -> Estimate:
         if held_out.network is not None:
-            found = Estimate._make(part[rows] for part in held_out.network)
-            return found._replace(log_scale=self.scale_share * found.log_scale)
+            return Estimate._make(part[rows] for part in held_out.network)
         points = known.points.of(rows, self.coordinates)
         return self.estimate(self.members(points, known.trend[rows], threads))

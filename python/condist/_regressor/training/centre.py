@@ -8,9 +8,8 @@ import numpy as np
 
 from ..._base.checks import Floats
 from ..._input.response import gap
-from ..model.centres import Blend, Centre, LocalCentre, TrendCentre
+from ..model.centres import Blend, Centre, Estimate, LocalCentre, TrendCentre
 from ..model.extrapolation import FAR
-from ..model.network import NetworkCentre
 from ..model.transform import response_centres
 from . import local
 from .blending import Candidate, Judge
@@ -29,10 +28,10 @@ _LEAST_SHARE = 0.15
 
 
 class Searcher(NamedTuple):
-    """A local centre, with its held-out values at the first rows."""
+    """A local centre, with its held-out estimates at the first rows."""
 
     centre: LocalCentre
-    values: Floats
+    held_out: Estimate
 
 
 @dataclass(frozen=True)
@@ -66,34 +65,47 @@ def fit_centre(
     tried = _candidates(sample, trend, space, network, judge, context)
     candidates, shares = _earning(tried, judge, sample, trend, context)
     optimism = float((shares * judge.optimisms(candidates)).sum())
-    pessimism, held_out = judge.pessimism(candidates, shares), judge.blended(candidates, shares)
+    pessimism = judge.pessimism(candidates, shares)
 
-    searching = [(centre, found) for centre, found in tried if isinstance(centre, LocalCentre)]
-    best = min(searching, key=lambda pair: judge.error(pair[1].values), default=None)
-    if best and not any(candidate.centre.searches for candidate in candidates):
-        candidates.append(Candidate(local.distance_only(best[0]), best[1]))
-        shares = np.append(shares, 0.0)
+    searching = [Searcher(c, found) for c, found in tried if isinstance(c, LocalCentre)]
+    searcher = min(searching, key=lambda s: judge.error(s.held_out.values), default=None)
+    blend, far_share = _blend(candidates, shares, searcher, space)
+    held_out = blend.contributing().combine([candidate.held_out for candidate in candidates])
+    if n > len(held_out.values):
+        rows = np.arange(len(held_out.values), n)
+        rest = blend.contributing().held_out(space.known, space.held_out, rows, context.threads)
+        held_out = Estimate._make(map(np.concatenate, zip(held_out, rest, strict=True)))
+    blend, scale = _with_scale(blend, held_out, sample, trend, context)
+    return Centring(blend, held_out.values, scale, far_share, optimism, pessimism, searcher)
+
+
+def _blend(
+    candidates: Sequence[Candidate], shares: Floats, searcher: Searcher | None, space: Space
+) -> tuple[Blend, float]:
+    """One that can tell how far a query is, and its `far_share`."""
+    if searcher and not any(candidate.centre.searches for candidate in candidates):
+        gauge = Candidate(local.distance_only(searcher.centre), searcher.held_out)
+        candidates, shares = [*candidates, gauge], np.append(shares, 0.0)
     reaches = [_reach(candidate, space) for candidate in candidates]
     searches = sum(candidate.centre.searches for candidate in candidates)
     scales = tuple(1 / (searches * far) if far else 0.0 for far, _ in reaches)
     blend = Blend(tuple(c.centre for c in candidates), tuple(shares.tolist()), scales)
-    if n > len(held_out):
-        rows = np.arange(len(held_out), n)
-        rest = blend.contributing().held_out(space.known, space.held_out, rows, context.threads)
-        held_out = np.vstack([held_out, rest.values])
+    return blend, max(share for _, share in reaches)
 
-    errors = scale_targets(sample, trend.transform, held_out, trend.scale.fitted, context)
-    has_network = any(centre is network for centre in blend.centres) and context.recipe.scale
-    offered = space.held_out.network if has_network else None
-    scale = fit_scale(sample, trend, errors, offered.log_scale if offered else np.zeros(n))
-    centres = tuple(
-        replace(centre, scale_share=scale.share) if isinstance(centre, NetworkCentre) else centre
-        for centre in blend.centres
+
+def _with_scale(
+    blend: Blend, held_out: Estimate, sample: Sample, trend: Trend, context: Context
+) -> tuple[Blend, Scale]:
+    """Errors may follow the networks' own scale, and grow with the distance to the nearest row."""
+    usual = np.average(np.sqrt(np.minimum(held_out.distance, 1)), weights=sample.weight) ** 2
+    blend = replace(blend, usual_distance=float(usual) or 1.0)
+    offers = np.column_stack(
+        [held_out.log_scale, blend.remoteness(held_out.distance) * (usual > 0)]
     )
-    far_share = max(share for _, share in reaches)
-    searcher = Searcher(best[0], best[1].values) if best else None
-    blend = replace(blend, centres=centres)
-    return Centring(blend, held_out, scale, far_share, optimism, pessimism, searcher)
+    errors = scale_targets(sample, trend.transform, held_out.values, trend.scale.fitted, context)
+    scale = fit_scale(sample, trend, errors, offers * context.recipe.scale)
+    share, slope = scale.slopes
+    return replace(blend, scale_share=share, remoteness_slope=slope), scale
 
 
 def centre_errors(sample: Sample, trend: Trend, centre: Centring) -> Floats:

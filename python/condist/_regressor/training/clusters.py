@@ -42,7 +42,7 @@ class _Trial:
     def __init__(
         self, sample: Sample, near: Trained, searcher: Searcher, block: Indices, context: Context
     ) -> None:
-        centre, own = searcher
+        centre, own = searcher.centre, searcher.held_out.values
         asked = np.flatnonzero(sample.centred().weight[: len(own)])[:_QUERIES]
         self.plan = sample.plan.in_blocks("clusters", "", block)
         held_out = near.trend_under(sample, self.plan)

@@ -61,7 +61,10 @@ def _onward_slope(
     # Where values are few or heaped, each band still spans two of them.
     edge = min(edge, x[max(x.searchsorted(x[-1]) - 1, 0)])
     middle = min(middle, x[max(x.searchsorted(edge) - 1, 0)])
-    bands = slice(x.searchsorted(middle), x.searchsorted(edge, "right")), slice(x.searchsorted(edge), None)
+    bands = (
+        slice(x.searchsorted(middle), x.searchsorted(edge, "right")),
+        slice(x.searchsorted(edge), None),
+    )
     (inner, inner_noise), (outer, outer_noise) = (
         _slope(x[band], y[band], weight[band], block[band]) for band in bands
     )

@@ -100,14 +100,11 @@ def cross_fit(sample: Sample, stages: Stages, law: Law, context: Context) -> lis
         without = CrossFit(refit, (refit,), trend.cross_fit.version, refit.fitted)
         held_out = without.for_centres(known, replace(plan, leaving=leaving))
         held_out = replace(held_out, network=stages.space.held_out.network)
-        centres = (
-            centre.blend.contributing()
-            .held_out(known, held_out, np.arange(n), context.threads)
-            .values
-        )
+        found = centre.blend.contributing().held_out(known, held_out, np.arange(n), context.threads)
+        centres = found.values
         errors = scale_targets(centred, trend.transform, centres, trend.scale.fitted, context)
         left = additive.without(trend.fitter.rows, centred.weight * (gone[:n] > 0))
-        added, variances = centre.scale.added[:, None], centre.scale.additive.fit.variances
+        added, variances = found.log_scale[:, None], centre.scale.additive.fit.variances
         scale = additive.fit(errors - added, left, variances, leverage=False).fitted + added
         logits = np.where(gone[:n, None] > 0, stages.odds.held_out, stages.odds.fitted)
         everyone = stages.rows(sample, law, centres, scale, logits)

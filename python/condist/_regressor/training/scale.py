@@ -1,4 +1,4 @@
-"""The scale of a centre's errors: an additive model, and what a network adds to it."""
+"""The scale of a centre's errors: an additive model, and what the centres add to it."""
 
 from dataclasses import dataclass
 
@@ -11,16 +11,16 @@ from .sample import Sample
 from .trend import SCALE_DOUBT, Trend
 
 # From bench/constants.py.
-_NETWORK_DOUBT = 1.0
+_OFFER_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
 class Scale:
-    """On the log scale, at the training rows. `added` is `share` times the network's, held out."""
+    """On the log scale, at the training rows. `added` is the offers times their `slopes`."""
 
     additive: CrossFit
     added: Floats
-    share: float
+    slopes: tuple[float, ...]
 
     @property
     def fitted(self) -> Floats:
@@ -31,21 +31,24 @@ class Scale:
         return self.additive.held_out + self.added[:, None]
 
 
-def fit_scale(sample: Sample, trend: Trend, errors: Floats, offered: Floats) -> Scale:
-    """Fits `scale_targets`. The network's `offered` scale counts as far as it clearly adds."""
+def fit_scale(sample: Sample, trend: Trend, errors: Floats, offers: Floats) -> Scale:
+    """Fits `scale_targets`. Each column of held-out `offers` counts as far as it clearly adds."""
 
     def tuned(targets: Floats) -> CrossFit:
         return trend.fitter.tune(targets, trend.scale.variances, updates=2, doubt=SCALE_DOUBT)
 
-    alone, share = tuned(errors), 0.0
-    if offered.any():
-        smooth = trend.fitter.fit(offered[:, None], alone.fit.variances).held_out[:, 0]
-        fresh, weight = offered - smooth, sample.tuning_weight
-        scores = weight * fresh * (errors - alone.held_out)[:, 0]
-        noise = np.sqrt((np.bincount(sample.plan.block[sample.training], scores) ** 2).sum())
-        slope = scores.sum() / ((weight * fresh**2).sum() + 1e-300)
-        share = round(
-            float(np.clip(slope, 0, 1) * stands_out(scores.sum(), _NETWORK_DOUBT * noise)), 3
-        )
-    added = share * offered
-    return Scale(tuned(errors - added[:, None]) if share else alone, added, share)
+    alone, slopes = tuned(errors), np.zeros(offers.shape[1])
+    if offers.any():
+        left, weight = (errors - alone.held_out)[:, 0], sample.tuning_weight
+        for k, fresh in enumerate(
+            (offers - trend.fitter.fit(offers, alone.fit.variances).held_out).T
+        ):
+            scores = weight * fresh * left
+            noise = np.sqrt((np.bincount(sample.plan.block[sample.training], scores) ** 2).sum())
+            slope = scores.sum() / ((weight * fresh**2).sum() + 1e-300)
+            trust = stands_out(scores.sum(), _OFFER_DOUBT * noise)
+            slopes[k] = round(float(np.clip(slope, 0, 1) * trust), 3)
+            left = left - slopes[k] * fresh
+    added = (offers * slopes).sum(axis=1)
+    additive = tuned(errors - added[:, None]) if slopes.any() else alone
+    return Scale(additive, added, tuple(slopes.tolist()))
