@@ -53,8 +53,10 @@ class _Trial:
         )
         self.cost = float(together.sum() / (alone.sum() + 1e-300))
         loss = together - alone
-        clear = loss.sum() > 3 * math.sqrt((loss**2).sum())
-        self.is_dependent = clear and self.cost > _LEAST_COST + _HOLE_COST / (block.max() + 1)
+        self.is_costly = loss.sum() > 3 * math.sqrt((loss**2).sum()) and self.cost > _LEAST_COST
+        self.is_dependent = self.is_costly and self.cost > _LEAST_COST + _HOLE_COST / (
+            block.max() + 1
+        )
 
     def explained(self, which: str) -> Plan:
         reason = (
@@ -70,7 +72,8 @@ def find_clusters(sample: Sample, near: Trained, context: Context) -> Clusters |
     if (column := _roughest_column(sample, near)) is not None:
         values, site = np.unique(sample.rows.x[:, column], return_inverse=True)
         trial = _Trial(sample, near, searcher, context.rng.permutation(len(values))[site], context)
-        if trial.is_dependent:
+        # No hole explains the cost here, since the column is rough between adjacent values.
+        if trial.is_costly:
             name = sample.table.layout.schema.label(column)
             gate = SiteGate(column, values[~np.isnan(values)])
             return Clusters(trial.explained(f"share a value of column {name!r}"), gate)

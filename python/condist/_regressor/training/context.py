@@ -13,6 +13,7 @@ class Recipe:
 
     response_warp: bool = True
     column_warp: bool = True
+    jumps: bool = True
     trend: bool = True
     network: bool = True
     linear: bool = True

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._additive.curves import Curve
+from ..._additive.curves import Curve, Knots
 from ..._additive.profiles import Profile, encoded
 from ..._additive.screening import most_telling
 from ..._base.checks import Flags, Floats, Indices
+from .jumps import Jump, find_jumps
 
 # Weaker columns than fit in this many coordinates act through the additive trend alone.
 _MAX_COORDINATES = 24
@@ -17,11 +18,13 @@ _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
 _STRETCH_SHARE = 0.6
+# How far a jump in the response parts the rows on its two sides, in deviations of the column.
+_JUMP = 2.0
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The coordinates, twice over: plain, then stretched where the additive trend is steep.
+    """The coordinates, twice over: plain, then stretched where the response changes fast.
 
     Attributes:
         group: Per coordinate, a number shared by those that share their scale in a metric.
@@ -73,19 +76,29 @@ def _stretched(profile: Profile, plain: Floats, effect: Floats) -> Floats:
     return profile.standardised(((1 - _STRETCH_SHARE) * plain + _STRETCH_SHARE * travelled)[:-1])
 
 
+def _step(jump: Jump, output: int) -> Curve:
+    knots = Knots(jump.column, np.array([jump.low, jump.high]), 0.0, False)
+    return Curve(knots, np.array([output]), _JUMP * np.array([[-0.5], [0.5], [0.0]]))
+
+
 def choose_coordinates(
     profiles: Sequence[Profile],
     effects: Sequence[Floats],
     strengths: Floats,
     x: Floats,
+    errors: Floats | None,
     rng: np.random.Generator,
 ) -> Coordinates:
-    """The coordinates of the strongest columns, as many as a local method can use."""
+    """The coordinates of the strongest columns, as many as a local method can use.
+
+    Jumps are looked for if there are `errors`: what the `effects` leave of independent rows.
+    """
     chosen: list[tuple[Profile, Floats, Floats]] = []
     described: list[tuple[int, bool, float]] = []
     most = int(np.clip(len(x) / _ROWS_PER_COORDINATE, _MAX_ONE_HOT, _MAX_COORDINATES))
     columns = [profile.knots.column for profile in profiles]
-    for index in most_telling(x[:500, columns], strengths) if columns else ():
+    order = most_telling(x[:500, columns], strengths).tolist() if columns else []
+    for index in order:
         profile, effect = profiles[index], effects[index]
         blocks = _blocks(profile, effect, len(x), rng)
         if len(described) + sum(values.shape[1] for values, _ in blocks) > most:
@@ -97,11 +110,19 @@ def choose_coordinates(
                 (profile, values, _stretched(profile, values, effect) if bends else values)
             )
     described = described or [(0, False, 0.0)]
+    jumps = (
+        [] if errors is None else find_jumps([(profiles[k], effects[k]) for k in order], x, errors)
+    )
     curves, first = [], 0
     for profile, plain, stretched in chosen:
         outputs = first + np.arange(plain.shape[1])
         both = np.append(outputs, outputs + len(described))
         curves.append(Curve(profile.knots, both, np.hstack([plain, stretched])))
+        # A column's first coordinate is its number, and any other tells blanks.
+        curves += [
+            _step(j, first + len(described)) for j in jumps if j.column == profile.knots.column
+        ]
+        jumps = [j for j in jumps if j.column != profile.knots.column]
         first += plain.shape[1]
     group, sloped, strength = (np.array(part) for part in zip(*described * 2, strict=True))
     return Coordinates(curves, group, sloped, strength)

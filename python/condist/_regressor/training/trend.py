@@ -168,8 +168,12 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
     strengths = additive.strengths(fit) + noise * additive.strengths(trend.scale)
     # A unit of log odds moves a law about as much as a quarter of its spread.
     strengths += sum(additive.strengths(chances) for chances in odds.fits) / 16
+    errors = None
+    # Where rows share their errors, every new block looks like a jump.
+    if context.recipe.jumps and not (sample.plan.has_blocks or trend.transform.period):
+        errors = np.where(sample.weight > 0, (trend.targets - fit.fitted)[:, 0], np.nan)
     coordinates = choose_coordinates(
-        additive.profiles, fit.effects, strengths, rows.x[sample.training], context.rng
+        additive.profiles, fit.effects, strengths, rows.x[sample.training], errors, context.rng
     )
     features = trend.feature_map(coordinates)(rows.x, context.threads)
     points, wanted = DistinctPoints(features.coordinates), trend.transform.targets(rows.y[:, 0])
