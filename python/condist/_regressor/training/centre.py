@@ -23,6 +23,7 @@ _BLENDING_ROWS = 3000
 _LEAST_REACH = 0.05
 # The costlier local fits are tried if the line takes these shares. From bench/constants.py.
 _SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
+_AHEAD, _CLOSE = 0.8, 1.25
 # What a search must earn on a large table. It costs less on a small one, and steadies the blend.
 _LEAST_SHARE = 0.15
 
@@ -153,10 +154,14 @@ def _candidates(
     line = local.train(line, sample, space, context)
     linear = tried(line)
     share, starts = judge.shares([*found, linear])[-1], []
-    if recipe.quadratic and share > _SHARE_FOR_A_QUADRATIC:
+    error, trend_error = (judge.error(c.held_out.values) for c in (linear, additive))
+    least = min((judge.error(c.held_out.values) for c in found), default=trend_error)
+    # A line that is far ahead of the trend and close to the networks may pass those if it bends.
+    promises = error < min(_AHEAD * trend_error, _CLOSE * least)
+    if recipe.quadratic and (promises or share > _SHARE_FOR_A_QUADRATIC):
         starts.append(local.quadratic_from(line, space.coordinates.count))
-    if recipe.kriging and share > _SHARE_FOR_KRIGING:
-        starts.append(local.kriging_from(line, judge.error(additive.held_out.values) ** 2))
+    if recipe.kriging and (promises or share > _SHARE_FOR_KRIGING):
+        starts.append(local.kriging_from(line, trend_error**2))
     others = [tried(local.train(start, sample, space, context)) for start in starts]
     return found + [linear] * (recipe.linear or not others) + others
 
