@@ -138,6 +138,8 @@ def _read_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if dtype.is_nested() or dtype == nw.Binary:
         raise TypeError(f"found {dtype}")
+    if dtype == nw.Float64:  # its gaps become NaN
+        return _read_array(series.to_numpy())
     if dtype == nw.String and series.implementation.is_pyarrow():
         series = series.cast(nw.String)  # Arrow cannot filter string views
     missing = series.is_null().to_numpy().astype(bool)

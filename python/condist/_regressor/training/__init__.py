@@ -20,6 +20,8 @@ from .sample import shuffled
 
 #: The most steps that a fit reports.
 TICKS = 2 * (3 * local.STEPS + shape.STEPS)
+# On shuffled panels, a far law beside a near one was no better with more.
+_FAR_EFFORT = 0.3
 _NO_GAIN = (
     "Close rows resemble each other, but a law learned without them was no better on new ones."
 )
@@ -52,7 +54,7 @@ def _train_laws(table: Table, plan: Plan, context: Context) -> RegressorFit:
         blocks = clusters.plan
         # Beside a near law, the far one answers few queries, and fine detail is lost on those.
         plain = replace(context.recipe, quadratic=False, kriging=False, linear=True)
-        far = train_law(sample.under(blocks), replace(context, recipe=plain, effort=0.5))
+        far = train_law(sample.under(blocks), replace(context, recipe=plain, effort=_FAR_EFFORT))
         if gate := clusters.gate or fit_gate(by_row, near, far, blocks, context):
             blocks = replace(blocks, correlation=far.correlation).select(stored_order)
             return RegressorFit(table.layout, blocks, rows, near.law, far.law, gate)

@@ -43,7 +43,9 @@ def calibrate(
     if not (context.recipe.calibration and held_out.folds):
         return law
     law = _smoothed(law, held_out, context)
-    batches = held_out.batches(law, _AMPLE_WIDTH_ROWS if sample.is_ample else HELD_OUT_ROWS, 2**28)
+    batches = held_out.batches(
+        law, _AMPLE_WIDTH_ROWS if sample.is_ample else context.scaled(HELD_OUT_ROWS), 2**28
+    )
     found = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
     row = np.concatenate([rows.row for _, rows in batches])
     weight, reserved = sample.weight[row], sample.reserved[row]

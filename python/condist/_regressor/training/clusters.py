@@ -45,7 +45,7 @@ class _Trial:
         centre, own = searcher.centre, searcher.held_out.values
         asked = np.flatnonzero(sample.centred().weight[: len(own)])[:_QUERIES]
         self.plan = sample.plan.in_blocks("clusters", "", block)
-        held_out = near.trend_under(sample, self.plan)
+        held_out = near.held_out_under(sample, self.plan)
         found = centre.held_out(near.space.known, held_out, asked, context.threads)
         alone, together = (
             sample.weight[asked] * np.abs(near.trend.targets[asked] - centres).sum(axis=1)

@@ -4,7 +4,6 @@ import numpy as np
 
 from ..._base.checks import Floats
 from ..._holdout import Plan
-from ..model.centres import HeldOut
 from ..model.gates import DistanceGate
 from ..model.law import SearchableLaw
 from .context import Context
@@ -28,16 +27,16 @@ def fit_gate(
     x = sample.rows.x[asked]
     y, weight, transform = sample.rows.y[asked], sample.weight[asked], near.trend.transform
 
-    def values(trained: Trained, plan: Plan, held_out: HeldOut) -> tuple[Floats, Floats]:
+    def values(trained: Trained, plan: Plan) -> tuple[Floats, Floats]:
         law = SearchableLaw(trained.law, sample.rows, plan, threads)
-        located = law.locate_held_out(asked, threads, held_out)
+        located = law.locate_held_out(asked, threads, trained.held_out_under(sample, plan))
         laws = law.laws(law.source(located), 2**26)
         return typical_values(laws, len(y), threads), located.distance
 
     scores, distances = [], []
     for plan in (sample.plan, blocks):
-        own, distance = values(near, plan, near.held_out_under(sample, plan, context))
-        other = values(far, plan, far.held_out_under(sample, plan, context))[0]
+        own, distance = values(near, plan)
+        other = values(far, plan)[0]
         scores.append(MixtureScore.of(own, other, y, transform))
         distances.append(distance)
 

@@ -7,7 +7,6 @@ import numpy as np
 from ..._holdout import Plan
 from ..model.centres import HeldOut
 from ..model.law import FittedLaw, Parameters
-from ..model.network import NetworkCentre
 from . import shape
 from .additive import CrossFitter
 from .balance import balance
@@ -35,27 +34,15 @@ class Trained:
     space: Space
     centre: Centring
 
-    def held_out_under(self, sample: Sample, plan: Plan, context: Context) -> HeldOut:
-        """For the law's own plan, or another."""
-        if plan.block is self.space.held_out.plan.block:
-            return self.space.held_out
-        held_out = self.trend_under(sample, plan)
-        # The law's own networks have seen other rows of any block, but no one row sways them much.
-        if plan.has_blocks and any(isinstance(c, NetworkCentre) for c in self.centre.blend.centres):
-            brief = replace(context, effort=0.3 * context.effort)
-            taught = train_network(
-                sample.centred(), self.trend.transform, self.space, held_out, brief
-            )
-            return replace(held_out, network=taught and taught.held_out)
-        return held_out
-
-    def trend_under(self, sample: Sample, plan: Plan) -> HeldOut:
-        """As `held_out_under`, for the centres other than networks."""
+    def held_out_under(self, sample: Sample, plan: Plan) -> HeldOut:
+        """For the law's own plan, or another. The networks keep their own folds."""
+        own = self.space.held_out
+        if plan.block is own.plan.block:
+            return own
         unreserved = replace(sample, plan=plan, reserved=np.zeros(sample.size, bool))
         fitter = CrossFitter(self.trend.additive, unreserved, self.trend.rows)
-        return fitter.fit(self.trend.targets, self.trend.fit.variances).for_centres(
-            self.space.known, plan
-        )
+        trend = fitter.fit(self.trend.targets, self.trend.fit.variances)
+        return replace(trend.for_centres(self.space.known, plan), network=own.network)
 
 
 def train_stages(sample: Sample, context: Context) -> Trained:
@@ -63,7 +50,7 @@ def train_stages(sample: Sample, context: Context) -> Trained:
     trend = fit_trend(centred, context)
     odds = fit_odds(sample, trend.additive)
     space = choose_space(centred, trend, odds, context)
-    taught = train_network(centred, trend.transform, space, space.held_out, context)
+    taught = train_network(centred, trend.transform, space, context)
     if taught:
         space = replace(space, held_out=replace(space.held_out, network=taught.held_out))
     centre = fit_centre(centred, trend, space, taught and taught.centre, context)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base.checks import Floats
 from ..._base.native import core
-from ..model.centres import Estimate, HeldOut, TrendCentre
+from ..model.centres import Estimate, TrendCentre
 from ..model.network import NetworkCentre
 from ..model.transform import Transform
 from .context import Context
@@ -34,15 +34,16 @@ class Taught(NamedTuple):
 
 
 def train_network(
-    sample: Sample, transform: Transform, space: Space, held_out: HeldOut, context: Context
+    sample: Sample, transform: Transform, space: Space, context: Context
 ) -> Taught | None:
-    """Under the plan of `held_out`. None if the rows or blocks are too few."""
+    """None if the rows or blocks are too few."""
     if not (context.recipe.network and sample.can_hold_out and space.coordinates.curves):
         return None
     n, known, weight = sample.size, space.known, sample.weight
     # The median that a network aims at says little about a response with few values.
     if not sample.response.follows_centre:
         return None
+    held_out = space.held_out
     plan, rows = held_out.plan.select(sample.training), np.arange(n)
     # Single rows are dealt out in their shuffled order, since the table's own may be sorted.
     dealt = plan if plan.has_blocks else replace(plan, block=rows.astype(np.int32))

@@ -20,6 +20,8 @@ from .trend import Space, Trend
 
 #: From bench/constants.py.
 STEPS = 120
+# Smaller batches are merged, since a step's own cost would outweigh its rows'.
+_LEAST_BATCH = 64
 _WINDOWS = 200
 
 
@@ -66,20 +68,30 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     donors: dict[int, core.Donors] = {}
     lenders = len(folds[0].donors.weight)
     refresh = int(np.clip(lenders // (700 * len(folds)), 2, 8))
-    batch, level, steps = batch_size(lenders // 4), 0.0, context.scaled(STEPS)
+    batch, level = max(batch_size(lenders // 4), _LEAST_BATCH), 0.0
+    steps = context.scaled(STEPS * batch_size(lenders // 4) // batch)
     weights = [sample.tuning_weight[fold.queries.row] for fold in folds]
     orders = [weighted_order(w, batch * (steps // len(folds) + 1), rng) for w in weights]
 
-    def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: ArrayLike) -> Floats:
+    def pack(scales: ArrayLike, decay: float, spike: float, *adjustments: float) -> Floats:
         """The trained vector's layout. The adjustments are the shift, stretch and scaling."""
-        return np.hstack([np.full(count, scales), decay, spike, *adjustments], dtype=np.float64)
+        vector = np.empty(count + 5)
+        vector[:count], vector[count:] = scales, (decay, spike, *adjustments)
+        return vector
 
     def unpack(vector: Floats) -> Shape:
         positive = np.exp(vector[: count + 2])
         decay, spike = positive[count:].tolist()
         shift, stretch, scaling = vector[count + 2 :][:, None]
-        metric = replace(start, scales=positive[group], decay=decay, spike=spike)
-        return replace(metric, shift=shift, stretch=stretch, scaling=scaling)
+        return replace(
+            start,
+            scales=positive[group],
+            decay=decay,
+            spike=spike,
+            shift=shift,
+            stretch=stretch,
+            scaling=scaling,
+        )
 
     def gradient(vector: Floats, step: int) -> Floats:
         nonlocal level
@@ -108,7 +120,7 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
 
     kernel = np.log([start.decay, start.spike])
     origin = pack(
-        mean_logs(group, start.scales), *kernel, start.shift, start.stretch, start.scaling
+        mean_logs(group, start.scales), *kernel, *start.shift, *start.stretch, *start.scaling
     )
     pull = pack(2.0, 0.2, 0.2, 1.0, 10.0, 4.0) / min(space.evidence, sum(map(np.sum, weights)))
     limits = (
