@@ -9,7 +9,7 @@ from ..._additive.curves import Curve, Knots
 from ..._additive.profiles import Profile, encoded
 from ..._additive.screening import most_telling
 from ..._base.checks import Flags, Floats, Indices
-from .jumps import Jump, find_jumps
+from .jumps import find_jumps
 
 # Weaker columns than fit in this many coordinates act through the additive trend alone.
 _MAX_COORDINATES = 24
@@ -18,13 +18,15 @@ _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
 _STRETCH_SHARE = 0.6
-# How far a jump in the response parts the rows on its two sides, in deviations of the column.
-_JUMP = 2.0
+# A jump's coordinate below it, above it, and at a blank.
+_SIDES = np.array([[-1.0], [1.0], [0.0]])
+# Of its column's strength, which a metric starts from.
+_JUMP_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The coordinates, twice over: plain, then stretched where the response changes fast.
+    """The coordinates, twice over: plain, then stretched where the additive trend is steep.
 
     Attributes:
         group: Per coordinate, a number shared by those that share their scale in a metric.
@@ -76,11 +78,6 @@ def _stretched(profile: Profile, plain: Floats, effect: Floats) -> Floats:
     return profile.standardised(((1 - _STRETCH_SHARE) * plain + _STRETCH_SHARE * travelled)[:-1])
 
 
-def _step(jump: Jump, output: int) -> Curve:
-    knots = Knots(jump.column, np.array([jump.low, jump.high]), 0.0, False)
-    return Curve(knots, np.array([output]), _JUMP * np.array([[-0.5], [0.5], [0.0]]))
-
-
 def choose_coordinates(
     profiles: Sequence[Profile],
     effects: Sequence[Floats],
@@ -93,7 +90,7 @@ def choose_coordinates(
 
     Jumps are looked for if there are `errors`: what the `effects` leave of independent rows.
     """
-    chosen: list[tuple[Profile, Floats, Floats]] = []
+    chosen: list[tuple[Knots, Floats, Floats]] = []
     described: list[tuple[int, bool, float]] = []
     most = int(np.clip(len(x) / _ROWS_PER_COORDINATE, _MAX_ONE_HOT, _MAX_COORDINATES))
     columns = [profile.knots.column for profile in profiles]
@@ -106,23 +103,22 @@ def choose_coordinates(
         for block, (values, has_slope) in enumerate(blocks):
             described += [(len(chosen), has_slope, strengths[index])] * values.shape[1]
             bends = profile.kind == "number" and block == 0 and len(profile.knots.at) > 1
-            chosen.append(
-                (profile, values, _stretched(profile, values, effect) if bends else values)
+            stretched = _stretched(profile, values, effect) if bends else values
+            chosen.append((profile.knots, values, stretched))
+    if errors is not None:
+        # Each has a coordinate of its own, so that a metric can drop a false one.
+        for jump in find_jumps([(profiles[k], effects[k]) for k in order], x, errors):
+            described.append(
+                (len(chosen), True, _JUMP_SHARE * strengths[columns.index(jump.column)])
             )
+            knots = Knots(jump.column, np.array([jump.low, jump.high]), 0.0, False)
+            chosen.append((knots, _SIDES, _SIDES))
     described = described or [(0, False, 0.0)]
-    jumps = (
-        [] if errors is None else find_jumps([(profiles[k], effects[k]) for k in order], x, errors)
-    )
     curves, first = [], 0
-    for profile, plain, stretched in chosen:
+    for knots, plain, stretched in chosen:
         outputs = first + np.arange(plain.shape[1])
         both = np.append(outputs, outputs + len(described))
-        curves.append(Curve(profile.knots, both, np.hstack([plain, stretched])))
-        # A column's first coordinate is its number, and any other tells blanks.
-        curves += [
-            _step(j, first + len(described)) for j in jumps if j.column == profile.knots.column
-        ]
-        jumps = [j for j in jumps if j.column != profile.knots.column]
+        curves.append(Curve(knots, both, np.hstack([plain, stretched])))
         first += plain.shape[1]
     group, sloped, strength = (np.array(part) for part in zip(*described * 2, strict=True))
     return Coordinates(curves, group, sloped, strength)
