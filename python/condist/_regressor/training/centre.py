@@ -23,6 +23,7 @@ _BLENDING_ROWS = 3000
 _LEAST_REACH = 0.05
 # The costlier local fits are tried if the line takes these shares. From bench/constants.py.
 _SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
+# They are also tried if its error is within these factors of the trend's and of the least.
 _AHEAD, _CLOSE = 0.8, 1.25
 # What a search must earn on a large table. It costs less on a small one, and steadies the blend.
 _LEAST_SHARE = 0.15

@@ -12,9 +12,11 @@ from .mixing import MixtureScore, typical_values
 from .sample import Sample
 
 _QUERIES = 400
-# The weight of new blocks against rows among the others. It is over a half since real new groups
-# lie nearer than held-out clusters do. On shuffled panels it gained 2% there, and lost 0.5% here.
+# The weight of new blocks against rows among the others, since a law too narrow does more harm.
 _NEW_BLOCKS = 0.7
+# Clusters are drawn where the gaps are, so real new groups lie nearer than held-out clusters do:
+# at about this share of the squared distance, on the shuffled panels of bench/dependent.py.
+_NEARER = 0.5
 # The far law is dropped if it improves the score on new blocks by less than this share.
 _LEAST_GAIN = 0.02
 
@@ -38,7 +40,7 @@ def fit_gate(
         own, distance = values(near, plan)
         other = values(far, plan)[0]
         scores.append(MixtureScore.of(own, other, y, transform))
-        distances.append(distance)
+        distances.append(distance * _NEARER if plan.kind == "clusters" else distance)
 
     # Donors' centres have seen these rows, which slights the near law. Among the rows it is right,
     # so there the far law's share costs its square times the distance between the two.

@@ -117,9 +117,13 @@ def _step(x: Floats, y: Floats) -> tuple[float, float, float]:
         weighted = basis * weight[:, None]
         inverse = np.linalg.inv(np.einsum("ia,ib->ab", weighted, basis) + ridge)
         fit = np.einsum("ab,b->a", inverse, np.einsum("ia,i->a", weighted, y))
-        misses = np.abs(y - np.einsum("ia,a->i", basis, fit))
+        errors = y - np.einsum("ia,a->i", basis, fit)
+        misses = np.abs(errors)
         noise = 1.5 * float(np.sort(misses)[len(x) // 2]) + 1e-6
         weight = 1 / np.hypot(1, misses / (2 * noise))
     pulls = np.einsum("ia,a->i", weighted, inverse[-1]) * np.maximum(misses, noise)
-    variance = (pulls**2).sum() / (1 - len(fit) / len(x))
+    # Rows of one site or patient lie together along x and share their errors, which mimics steps.
+    tame = errors.clip(-2 * noise, 2 * noise)
+    shared = sum((tame[lag:] * tame[:-lag]).sum() for lag in (1, 2, 3)) / ((tame**2).sum() + 1e-30)
+    variance = (pulls**2).sum() * (1 + 4 * max(shared, 0)) / (1 - len(fit) / len(x))
     return abs(float(fit[-1])), noise, math.sqrt(variance) + 1e-12
