@@ -7,21 +7,25 @@ from pathlib import Path
 import numpy as np
 import peer_cache
 import peers
+import public_tables
 import report
+import unseen_tables
 from accuracy import FLOOR, best
 from held_out import evaluate, run_all
 from peers import Peer, Scores
-from public_tables import credit
 from report import BLANK, Page, number
 from scores import geometric_mean
 from tables import DATA_HELP, Table, manifest_tables
-from unseen_tables import PANELS, SERIES, dependent_tables
 
 from condist import DistributionRegressor
 
 FOREST = "extra_trees_leaf5"
 PEERS = ["forest_leaf5", "forest_leaf20", FOREST, "lightgbm"]
-CASES = ["Defaults", "With `groups`", "Random split"]
+CASES = ["Defaults", "With `groups`", "Shuffled", "Random split"]
+
+
+def shuffled(table: Table) -> Table:
+    return table.rows(np.random.default_rng(0).permutation(len(table)))
 
 
 def prepared(peer: Peer, train: Table, test: Table) -> Scores:
@@ -29,7 +33,7 @@ def prepared(peer: Peer, train: Table, test: Table) -> Scores:
     below = train.x.select_dtypes("number").min() - 1
     train, test = (replace(table, x=table.x.fillna(below)) for table in (train, test))
     # LightGBM stops on its first rows, which must not be one season or a few groups.
-    return peer(train.rows(np.random.default_rng(0).permutation(len(train))), test)
+    return peer(shuffled(train), test)
 
 
 def summary(ratios: np.ndarray, covers: np.ndarray) -> list[list[str]]:
@@ -58,16 +62,21 @@ def compare(
     chosen = {title: partial(prepared, peers.SCALAR[title]) for title in PEERS}
     theirs = peer_cache.peer_scores(tables, caches, page, chosen, known)
     forests = peer_cache.peer_scores(mixed, caches, page, {FOREST: chosen[FOREST]})
-    jobs = {
-        (name, case): partial(evaluate, DistributionRegressor, list(table.splits()))
-        for case, variants in zip(CASES, [plain, tables, mixed], strict=True)
+    splits = {
+        (name, case): list(table.splits())
+        for case, variants in zip(CASES, [plain, tables, plain, mixed], strict=True)
         for name, table in zip(tables, variants.values(), strict=True)
+        if case != "Shuffled" or table.split == "groups"
     }
+    for name, table in tables.items():
+        if table.split == "groups":
+            splits[name, "Shuffled"] = [(shuffled(a), b) for a, b in splits[name, "Shuffled"]]
+    jobs = {key: partial(evaluate, DistributionRegressor, own) for key, own in splits.items()}
     results, rows, ratios, covers = run_all(jobs, page), [], [], []
     for (name, table), forest in zip(tables.items(), forests.values(), strict=True):
         peer, score = best(theirs[name])
         ours = [results.get((name, case), {"score": np.nan, "90%": np.nan}) for case in CASES]
-        ratios.append(np.divide([run["score"] for run in ours], [score, score, best(forest)[1]]))
+        ratios.append(np.divide([run["score"] for run in ours], [score] * 3 + [best(forest)[1]]))
         covers.append([run["90%"] for run in ours])
         shown = (cell for pair in zip(ratios[-1], covers[-1], strict=True) for cell in cells(*pair))
         rows.append([name, table.split, peer, *shown])
@@ -104,8 +113,10 @@ def main() -> None:
         tables = manifest_tables(options.data, blanks=True)
         found, _ = measured(tables, options.data / "peers.json")
         page.write("dependent", "dependent.py --data FOLDER", found)
-    found, headline = measured(dependent_tables())
-    page.write("dependent_unseen", "dependent.py", found, credit([*SERIES, *PANELS]))
+    for block, source in (("dependent_public", public_tables), ("dependent_unseen", unseen_tables)):
+        found, headline = measured(public_tables.series_and_panels(source.SERIES, source.PANELS))
+        credit = public_tables.credit([*source.SERIES, *source.PANELS])
+        page.write(block, "dependent.py", found, credit)
     page.headline("Score on later rows and new groups", headline)
 
 

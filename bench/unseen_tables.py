@@ -1,6 +1,6 @@
 """Public tables on which nothing was tuned. Keep them so: no choice may rest on their scores."""
 
-from public_tables import packaged, series_and_panels
+from public_tables import packaged
 from tables import Table
 
 # These three lists are laid out as in public_tables.
@@ -42,7 +42,3 @@ PANELS = [
 
 def random_tables() -> dict[str, Table]:
     return {source[1]: packaged(*source) for source in RANDOM}
-
-
-def dependent_tables() -> dict[str, Table]:
-    return series_and_panels(SERIES, PANELS)

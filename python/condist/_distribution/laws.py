@@ -27,14 +27,6 @@ GIVES_VALUES = _TAKES_LEVELS | {
     Quantity.last_atom,
     Quantity.reversed_last_atom,
 }
-#: What a joint quantity asks of each coordinate, given those before it.
-OF_COORDINATE = {
-    core.JointQuantity.logpdf: Quantity.logpdf,
-    core.JointQuantity.log_pmf: Quantity.pmf,
-    core.JointQuantity.log_likelihood: Quantity.log_likelihood,
-    core.JointQuantity.from_uniform: Quantity.icdf,
-    core.JointQuantity.to_uniform: Quantity.cdf,
-}
 
 
 class Laws(Protocol):

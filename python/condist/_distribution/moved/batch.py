@@ -11,7 +11,7 @@ from ..._base.native import core
 from ..._input.response import Axis
 from ..batch import Batch, Fit, Request
 from ..given import given_batch
-from ..laws import OF_COORDINATE
+from ..walk import read_by_walking
 from .moves import Moves
 from .scalar import OnCircle, OnLine, point_at_zero
 
@@ -106,19 +106,7 @@ class MovedBatch:
         keeps_order = (scale > 0).all() and not any(axis.period for axis in self.axes)
         if quantity == JointQuantity.from_uniform and keeps_order:
             return self.draw_joint(queries, points)
-        count = points.shape[1] // q
-        points = np.broadcast_to(points.reshape(len(points), count, q), (len(queries), count, q))
-        maps = quantity in (JointQuantity.from_uniform, JointQuantity.to_uniform)
-        found = np.empty((len(queries) * count, q if maps else 1))
-        for start in range(0, len(found), _POINTS_PER_WALK):
-            block = np.arange(start, min(start + _POINTS_PER_WALK, len(found)))
-            place, point = np.divmod(block, count)
-            parts = self._walk(queries[place], points[place, point], OF_COORDINATE[quantity])
-            if quantity == JointQuantity.log_pmf:
-                with np.errstate(divide="ignore"):
-                    parts = np.log(parts)
-            found[block] = parts if maps else parts.sum(axis=1, keepdims=True)
-        return found.reshape(len(queries), count * found.shape[1])
+        return read_by_walking(self._walk, queries, quantity, points, q, _POINTS_PER_WALK)
 
     def given(self, queries: Indices, leading: Floats) -> "MovedBatch":
         """The laws of the later coordinates. `leading` has a row per query."""
@@ -138,8 +126,10 @@ class MovedBatch:
         moves = self.moves.select(queries, slice(known.shape[1], None))
         return MovedBatch(rest, np.arange(len(queries)), moves)
 
-    def _walk(self, queries: Indices, points: Floats, quantity: core.Quantity) -> Floats:
+    def _walk(self, queries: Indices, quantity: core.Quantity, points: Floats) -> Floats:
         """Each coordinate's answer given those before it, which alone shows where its atoms are."""
+        shape, queries = points.shape, np.repeat(queries, points.shape[1])
+        points = points.reshape(len(queries), -1)
         laws, chosen, known = self, queries, points[:, :0]
         found = np.empty(points.shape)
         for j in range(points.shape[1]):
@@ -148,7 +138,7 @@ class MovedBatch:
                 y = (found if quantity == Quantity.icdf else points)[:, [j]]
                 known = np.column_stack([known, laws._undone_first(chosen, y)])
                 laws, chosen = self._given_unmoved(queries, known), np.arange(len(queries))
-        return found
+        return found.reshape(shape)
 
     def _joint_logpdf(self, queries: Indices, points: Floats) -> Floats:
         q, size = len(self.fit.axes), np.abs(self.moves.scale[queries])

@@ -1,6 +1,7 @@
 """A chain's laws at some queries, read a coordinate at a time in bounded blocks."""
 
 from collections.abc import Iterator
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
-from ..._distribution.laws import OF_COORDINATE, Laws
+from ..._distribution.laws import Laws
+from ..._distribution.walk import read_by_walking
 from .marginals import Ends, Integrator, Paths, along, repeated
 
-Quantity, JointQuantity = core.Quantity, core.JointQuantity
+Quantity = core.Quantity
 
 # A link is asked for laws at no more rows or cells than these at once.
 _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**21
@@ -74,23 +76,8 @@ class ChainLaws:
     def read_joint(
         self, chosen: Indices, quantity: core.JointQuantity, points: Floats, threads: int, /
     ) -> Floats:
-        q = self._count
-        count = points.shape[1] // q
-        points = np.broadcast_to(points.reshape(len(points), count, q), (len(chosen), count, q))
-        maps = quantity in (JointQuantity.from_uniform, JointQuantity.to_uniform)
-        found = np.empty((len(chosen), count, q if maps else 1))
-        step = max(self._rows // max(count, 1), 1)
-        for start in range(0, len(chosen), step):
-            for point in range(0, count, self._rows):
-                block = slice(start, start + step), slice(point, point + self._rows)
-                parts = self._walk(
-                    chosen[block[0]], OF_COORDINATE[quantity], points[block], threads
-                )
-                if quantity == JointQuantity.log_pmf:
-                    with np.errstate(divide="ignore"):
-                        parts = np.log(parts)
-                found[block] = parts if maps else parts.sum(axis=-1, keepdims=True)
-        return found.reshape(len(chosen), count * found.shape[-1])
+        walk = partial(self._walk, threads=threads)
+        return read_by_walking(walk, chosen, quantity, points, self._count, self._rows)
 
     def _walk(
         self, queries: Indices, quantity: core.Quantity, points: Floats, threads: int

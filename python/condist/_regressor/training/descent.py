@@ -9,10 +9,14 @@ from ..._base.checks import Floats, Indices
 
 # Short memories, since a run has only tens of steps.
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.8, 0.95
-# Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
 _GRID = 1024.0
 # From bench/constants.py.
 _BATCH_PER_ROOT_ROW = 1.5
+
+
+def on_grid(values: Floats, steps: float = _GRID) -> Floats:
+    """Training is chaotic. On a grid, a change of units' rounding cannot grow into another fit."""
+    return np.rint(values * steps) / steps
 
 
 def descend(
@@ -25,7 +29,7 @@ def descend(
     tick: Callable[[], object],
 ) -> Floats:
     """Minimise a noisy loss plus `pull` / 2 times the squared distance from `start`."""
-    point = start = np.rint(start.clip(*limits) * _GRID) / _GRID
+    point = start = on_grid(start.clip(*limits))
     mean, square = np.zeros_like(start), np.zeros_like(start)
     for step in range(steps):
         slope = gradient(point, step) + pull * (point - start)
@@ -34,7 +38,7 @@ def descend(
         cooling = (1 + math.cos(math.pi * step / steps)) / 2
         unbiasing = math.sqrt(1 - _SQUARE_MEMORY ** (step + 1)) / (1 - _MEAN_MEMORY ** (step + 1))
         point = point - cooling * unbiasing * rates * mean / (np.sqrt(square) + 1e-5)
-        point = np.rint(np.minimum(np.maximum(point, limits[0]), limits[1]) * _GRID) / _GRID
+        point = on_grid(np.minimum(np.maximum(point, limits[0]), limits[1]))
         tick()
     return point
 

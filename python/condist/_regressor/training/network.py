@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.checks import Floats
 from ..._base.native import core
 from ..model.centres import Estimate, TrendCentre
 from ..model.network import NetworkCentre
 from ..model.transform import Transform
 from .context import Context
-from .descent import visits
+from .descent import on_grid, visits
 from .sample import Sample
 from .trend import Space
 
@@ -22,8 +22,8 @@ _VISITS_PER_ROOT_ROW, _SPARE_ROOT = 1700, 16
 _DECAY_BY_ROOT_ROWS = 0.05
 # Each must learn from most of the rows, and from this many.
 _LEAST_MEMBERS, _LEAST_ROWS = 4, 60
-# Training is chaotic. On a grid, a change of units' rounding errors cannot grow into another fit.
-_GRID = 2048.0
+# Targets need a finer grid than a metric does.
+_on_grid = partial(on_grid, steps=2048.0)
 
 
 class Taught(NamedTuple):
@@ -89,7 +89,3 @@ def train_network(
     others = centre.estimate(members[~own].reshape(n, len(folds) - 1, -1))
     log_scale = (members[:, :, -1] - usual)[own]
     return Taught(centre, others._replace(values=values, log_scale=log_scale))
-
-
-def _on_grid(values: Floats) -> Floats:
-    return np.rint(values * _GRID) / _GRID
