@@ -37,19 +37,17 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.local._MAX_CURVED": (6,),
     f"{TRAINING}.local._NEIGHBOURS_PER_ROOT_ROW": (1.3, 3.0),
     f"{TRAINING}.local._KRIGING_NEIGHBOURS": (31, 79),
-    f"{TRAINING}.centre._SHARE_FOR_KRIGING": (0.0, 0.3),
-    f"{TRAINING}.centre._SHARE_FOR_A_QUADRATIC": (0.0, np.inf),
+    f"{TRAINING}.centre._FAIR_SHARE": (0.0, np.inf),
     f"{TRAINING}.centre._LEAST_SHARE": (0.0, 0.3),
     f"{TRAINING}.centre._CLOSE": (0.0,),
     f"{TRAINING}.sample._AMPLE_ROWS": (np.inf,),
     f"{TRAINING}.jumps._LEAST_EVIDENCE": (3.5, np.inf),
     f"{TRAINING}.shape._LEAST_BATCH": (32,),
-    f"{TRAINING}.calibration._AMPLE_WIDTH_ROWS": (600,),
     f"{TRAINING}.scale._OFFER_DOUBT": (0.0, 2.0),
     f"{TRAINING}.folds._FOLD_QUERIES": (500, 3000),
     f"{TRAINING}.shape.STEPS": (60, 240),
     f"{TRAINING}.calibration._SMOOTHING_ROWS": (150,),
-    f"{TRAINING}.sharing._SHARING_ROWS": (500, 2500),
+    f"{TRAINING}.sharing.ROWS": (500, 2500),
 }
 PRESENT = "present", ""
 # A gain counts from this many standard errors, and a saving of time from this share.
@@ -105,7 +103,8 @@ def main() -> None:
     jobs = {(*key, n): partial(trial, changes[key], *splits[n]) for n in names for key in changes}
     results, rows = run_all(jobs, report.Page("accuracy.md", quick=True)), []
     for path, value in list(changes)[1:]:
-        tried, present = ([results[*key, n] for n in names] for key in ((path, value), PRESENT))
+        ran = [n for n in names if (path, value, n) in results and (*PRESENT, n) in results]
+        tried, present = ([results[*key, n] for n in ran] for key in ((path, value), PRESENT))
         name = ".".join(path.split(".")[-2:])
         rows.append([name, pkgutil.resolve_name(path), value, *compared(tried, present)])
     print(report.table(["Constant", "Present", "Other", "Score", "Time", "Choice"], rows))

@@ -9,12 +9,12 @@ from scipy.special import ndtri
 
 from ..._base.checks import Floats
 from ..._base.native import core
+from . import sharing
 from .centre import Centring
 from .context import Context
 from .folds import Fold, Law
 from .held_out import HeldOutLaws, log_likelihoods, only_rest
 from .sample import HELD_OUT_ROWS, Sample
-from .sharing import share_masses, share_rest
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
@@ -22,8 +22,6 @@ _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
 _LEAST_DOUBT = 0.6
 # From bench/constants.py.
 _SMOOTHING_ROWS = 300
-# So many independent rows find a width to 3%, and a 90% interval's coverage to a point.
-_AMPLE_WIDTH_ROWS = 1200
 
 
 def calibrate(
@@ -43,9 +41,9 @@ def calibrate(
     if not (context.recipe.calibration and held_out.folds):
         return law
     law = _smoothed(law, held_out, context)
-    batches = held_out.batches(
-        law, _AMPLE_WIDTH_ROWS if sample.is_ample else context.scaled(HELD_OUT_ROWS), 2**28
-    )
+    # A thousand independent rows find a width to 3%, and a 90% interval's coverage to a point.
+    most = sharing.ROWS if sample.is_ample else HELD_OUT_ROWS
+    batches = held_out.batches(law, context.scaled(most), 2**28)
     found = np.concatenate([deviations(laws, rows.y, context) for laws, rows in batches])
     row = np.concatenate([rows.row for _, rows in batches])
     weight, reserved = sample.weight[row], sample.reserved[row]
@@ -64,8 +62,8 @@ def calibrate(
         doubt = max(doubt, _LEAST_DOUBT)
         # Around a centre that is local already, there is no smoothness left to protect. The masses
         # have a smooth model of their own, whatever the centre.
-        law = share_rest(law, held_out, batches, doubt * centre.blend.smooth_share, context)
-        law = share_masses(law, folds, doubt, context)
+        law = sharing.share_rest(law, held_out, batches, doubt * centre.blend.smooth_share, context)
+        law = sharing.share_masses(law, folds, doubt, context)
     # Responses that are not shifted may have several modes, which a stretch would displace.
     stretch = (guess if law.transform.period else excess + flattery) * law.shape.shift
     shape = replace(law.shape, stretch=law.shape.stretch + stretch)

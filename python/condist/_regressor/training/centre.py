@@ -21,9 +21,9 @@ from .trend import Space, Trend, scale_targets
 _BLENDING_ROWS = 3000
 # No query is far within this share of the rows' spread, however dense they are.
 _LEAST_REACH = 0.05
-# The costlier local fits are tried if the line takes these shares. From bench/constants.py.
-_SHARE_FOR_KRIGING, _SHARE_FOR_A_QUADRATIC = 0.15, 0.3
-# They are also tried if its error is within these factors of the trend's and of the least.
+# The costlier local fits are tried if the line takes this share, or if its error is within these
+# factors of the trend's and of the least. From bench/constants.py.
+_FAIR_SHARE = 0.3
 _AHEAD, _CLOSE = 0.8, 1.25
 # What a search must earn on a large table. It costs less on a small one, and steadies the blend.
 _LEAST_SHARE = 0.15
@@ -154,17 +154,26 @@ def _candidates(
     line = local.first_line(space.coordinates, sample, recipe)
     line = local.train(line, sample, space, context)
     linear = tried(line)
-    share, starts = judge.shares([*found, linear])[-1], []
-    error, trend_error = (judge.error(c.held_out.values) for c in (linear, additive))
-    least = min((judge.error(c.held_out.values) for c in found), default=trend_error)
-    # A line that is far ahead of the trend and close to the networks may pass those if it bends.
-    promises = error < min(_AHEAD * trend_error, _CLOSE * least)
-    if recipe.quadratic and (promises or share > _SHARE_FOR_A_QUADRATIC):
-        starts.append(local.quadratic_from(line, space.coordinates.count))
-    if recipe.kriging and (promises or share > _SHARE_FOR_KRIGING):
-        starts.append(local.kriging_from(line, trend_error**2))
+    starts = []
+    if _is_promising(linear, found, additive, judge):
+        if recipe.quadratic:
+            starts.append(local.quadratic_from(line, space.coordinates.count))
+        if recipe.kriging:
+            starts.append(local.kriging_from(line, judge.error(additive.held_out.values) ** 2))
     others = [tried(local.train(start, sample, space, context)) for start in starts]
     return found + [linear] * (recipe.linear or not others) + others
+
+
+def _is_promising(
+    line: Candidate, rivals: Sequence[Candidate], additive: Candidate, judge: Judge
+) -> bool:
+    """A line that is far ahead of the trend and close to the networks may pass them if it bends."""
+    error, trend_error, *others = (
+        judge.error(c.held_out.values) for c in (line, additive, *rivals)
+    )
+    if error < min(_AHEAD * trend_error, _CLOSE * min(others, default=trend_error)):
+        return True
+    return bool(judge.shares([*rivals, line])[-1] > _FAIR_SHARE)
 
 
 def _earning(

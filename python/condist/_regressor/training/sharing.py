@@ -16,8 +16,8 @@ from .held_out import HeldOutLaws, log_likelihoods
 from .mixing import MixtureScore, stands_out, typical_values
 
 _SHARES = np.append(np.linspace(0, 0.9, 10), [0.95, 0.98])
-# From bench/constants.py.
-_SHARING_ROWS = 1000
+#: How many held-out rows judge. From bench/constants.py.
+ROWS = 1000
 # What training the shape gains on its own queries by chance, in nats.
 _CHANCE_GAIN = 3.0
 # Below this doubt, donors need no evidence at all.
@@ -33,7 +33,7 @@ def share_rest(
 ) -> Law:
     """By the CRPS, which sees where a law lies, and the log score, which sees its modes."""
     scores, logs, weights = [], [], []
-    most = context.scaled(_SHARING_ROWS)
+    most = context.scaled(ROWS)
     pooled = held_out.batches(law.with_pooled(local_share=0.0), most, 2**28)
     for (plain, rows), (local, _) in zip(pooled, batches, strict=True):
         values = [typical_values(laws, len(rows.y), context.threads) for laws in (plain, local)]
@@ -53,7 +53,7 @@ def share_masses(law: Law, folds: Sequence[Fold], doubt: float, context: Context
     if not (law.shape.pooled and (masses := law.shape.pooled.masses)):
         return law
     local = law.with_pooled(masses=tuple(replace(mass, local_share=1.0) for mass in masses))
-    batches = HeldOutLaws(law, folds, context).batches(local, 2 * _SHARING_ROWS, 2**28)
+    batches = HeldOutLaws(law, folds, context).batches(local, 2 * ROWS, 2**28)
     logits = np.vstack([rows.positions.logits for _, rows in batches])
     number = np.concatenate([rows.mass[:, 0] for _, rows in batches])
     weight = np.concatenate([rows.weight for _, rows in batches])
