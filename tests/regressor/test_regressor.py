@@ -290,3 +290,18 @@ def test_verbose_shows_a_bar_and_changes_nothing(capsys):
     assert capsys.readouterr() == ("", "")
     assert_array_equal(quantiles(fit(X, y, verbose=True), X), quantiles(quiet, X))
     assert "100%" in capsys.readouterr().err
+
+
+def test_intervals_cover_beside_a_row_and_in_a_gap():
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 1500, 2))
+
+    def rough(rows):
+        return np.sin(25 * rows[:, 0]) * np.sin(25 * rows[:, 1])
+
+    law = make(DistributionRegressor).fit(x, rough(x)).predict_distribution(new)
+    gap = np.linalg.norm(new[:, None] - x, axis=2).min(axis=1)
+    low, high = law.interval(0.9)
+    covered = (low <= rough(new)) & (rough(new) <= high)
+    for part in (gap < np.quantile(gap, 0.2), gap > np.quantile(gap, 0.8)):
+        assert 0.85 < covered[part].mean() < 0.97

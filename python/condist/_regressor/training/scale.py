@@ -40,9 +40,8 @@ def fit_scale(sample: Sample, trend: Trend, errors: Floats, offers: Floats) -> S
     alone, slopes = tuned(errors), np.zeros(offers.shape[1])
     if offers.any():
         left, weight = (errors - alone.held_out)[:, 0], sample.tuning_weight
-        for k, fresh in enumerate(
-            (offers - trend.fitter.fit(offers, alone.fit.variances).held_out).T
-        ):
+        smooth = trend.fitter.fit(offers, alone.fit.variances).held_out
+        for k, fresh in enumerate((offers - smooth).T):
             scores = weight * fresh * left
             noise = np.sqrt((np.bincount(sample.plan.block[sample.training], scores) ** 2).sum())
             slope = scores.sum() / ((weight * fresh**2).sum() + 1e-300)
