@@ -59,7 +59,8 @@ def sites(count, rows, rng):
 @pytest.mark.parametrize("told", ["groups", "order", "nothing"])
 def test_a_column_that_marks_sites_does_not_narrow_the_law_at_new_ones(told, rng):
     covered = []
-    for _ in range(3):
+    # With 30 sites, one fit's coverage varies by five points.
+    for _ in range(6):
         X, y, site = sites(30, 15, rng)
         rows = slice(None) if told == "order" else rng.permutation(len(y))
         model = fit(X[rows], y[rows], groups=site[rows] if told == "groups" else None)

@@ -56,6 +56,8 @@ def calibrate(
         # With many rows per column little can have been flattered, and the reserve is mostly noise.
         room = guess + min(0.02, 20 * (1 + sample.rows.x.shape[1]) / sample.units)
         flattery += (unseen - excess - guess) / (1 + (unseen_error / room) ** 2)
+        # A width from few blocks is known only roughly. This is about what Student's t adds.
+        flattery += 1 / sample.units
     flattery -= centre.pessimism
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
     if law.shape.pooled and context.recipe.pooling:
