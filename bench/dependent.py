@@ -62,15 +62,13 @@ def compare(
     chosen = {title: partial(prepared, peers.SCALAR[title]) for title in PEERS}
     theirs = peer_cache.peer_scores(tables, caches, page, chosen, known)
     forests = peer_cache.peer_scores(mixed, caches, page, {FOREST: chosen[FOREST]})
-    splits = {
-        (name, case): list(table.splits())
-        for case, variants in zip(CASES, [plain, tables, plain, mixed], strict=True)
-        for name, table in zip(tables, variants.values(), strict=True)
-        if case != "Shuffled" or table.split == "groups"
-    }
-    for name, table in tables.items():
+    splits = {}
+    for (name, table), at_random in zip(tables.items(), mixed.values(), strict=True):
+        unlabelled = splits[name, "Defaults"] = list(plain[name].splits())
+        splits[name, "With `groups`"] = list(table.splits())
+        splits[name, "Random split"] = list(at_random.splits())
         if table.split == "groups":
-            splits[name, "Shuffled"] = [(shuffled(a), b) for a, b in splits[name, "Shuffled"]]
+            splits[name, "Shuffled"] = [(shuffled(train), test) for train, test in unlabelled]
     jobs = {key: partial(evaluate, DistributionRegressor, own) for key, own in splits.items()}
     results, rows, ratios, covers = run_all(jobs, page), [], [], []
     for (name, table), forest in zip(tables.items(), forests.values(), strict=True):

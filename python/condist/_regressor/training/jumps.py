@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._additive.profiles import Profile
-from ..._base.checks import Flags, Floats
+from ..._base.checks import Flags, Floats, Indices
 
 # These bound the cost.
 _ROWS, _COLUMNS, _PARTING_COLUMNS, _MOST_JUMPS = 3000, 8, 4, 8
@@ -42,27 +42,33 @@ def find_jumps(ranking: Sequence[tuple[Profile, Floats]], x: Floats, errors: Flo
     highs: list[Flags] = [effect > 0 for effect in effects[:_PARTING_COLUMNS]]
     found: list[Jump] = []
     for k, (column, (profile, _)) in enumerate(zip(columns, ranking, strict=False)):
+        if profile.kind != "number":
+            continue
         order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
         values, y = column[order], (errors[rows] + effects[k])[order]
-        if profile.kind != "number" or np.count_nonzero(np.diff(values)) < _LEAST_VALUES:
+        if np.count_nonzero(np.diff(values)) < _LEAST_VALUES:
             continue
         halves = [high[order] == side for high in highs[:k] + highs[k + 1 :] for side in (0, 1)]
         for part in (np.ones(len(y), bool), *halves):
             found += _jumps(profile.knots.column, values[part], y[part], depth=3)
-    return _distinct(sorted(found, reverse=True), x[rows])[:_MOST_JUMPS]
+    return _distinct(sorted(found, reverse=True), x, rows)[:_MOST_JUMPS]
 
 
-def _distinct(jumps: Sequence[Jump], x: Floats) -> list[Jump]:
+def _wide_window(rows: int) -> float:
+    return float(rows**0.6)
+
+
+def _distinct(jumps: Sequence[Jump], x: Floats, rows: Indices) -> list[Jump]:
     """Without those that have hardly a row between them and an earlier one."""
     kept: list[Jump] = []
     for jump in jumps:
-        column = x[:, jump.column]
+        column = x[rows, jump.column]
         apart = (
             np.count_nonzero((column > other.low) != (column > jump.low))
             for other in kept
             if other.column == jump.column
         )
-        if all(rows > len(x) ** 0.6 / 2 for rows in apart):
+        if all(between > _wide_window(len(rows)) / 2 for between in apart):
             kept.append(jump)
     return kept
 
@@ -90,7 +96,7 @@ def _likeliest(x: Floats, y: Floats) -> tuple[float, int, int]:
     # A median of three removes lone outliers and keeps a jump.
     y = np.maximum(np.minimum(y[:-2], y[2:]), np.minimum(np.maximum(y[:-2], y[2:]), y[1:-1]))
     sums = np.cumsum([np.append(0, y), np.append(0, y**2)], axis=1)
-    rises, wide, found = x[1:] > x[:-1], round(len(x) ** 0.6), []
+    rises, wide, found = x[1:] > x[:-1], round(_wide_window(len(x))), []
     # The narrow window reaches nearer to the ends.
     for k in {wide, max(wide // 3, _LEAST_WINDOW)}:
         means, squares = (sums[:, k:] - sums[:, :-k]) / k

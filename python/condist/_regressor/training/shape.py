@@ -68,8 +68,9 @@ def train(law: Law, sample: Sample, space: Space, folds: Sequence[Fold], context
     donors: dict[int, core.Donors] = {}
     lenders = len(folds[0].donors.weight)
     refresh = int(np.clip(lenders // (700 * len(folds)), 2, 8))
-    batch, level = max(batch_size(lenders // 4), _LEAST_BATCH), 0.0
-    steps = context.scaled(STEPS * batch_size(lenders // 4) // batch)
+    unmerged = batch_size(lenders // 4)
+    batch, level = max(unmerged, _LEAST_BATCH), 0.0
+    steps = context.scaled(STEPS * unmerged // batch)
     weights = [sample.tuning_weight[fold.queries.row] for fold in folds]
     orders = [weighted_order(w, batch * (steps // len(folds) + 1), rng) for w in weights]
 
