@@ -16,10 +16,11 @@ from .mixing import stands_out
 
 
 class Candidate(NamedTuple):
-    """A centre, with its held-out estimates at the first rows."""
+    """A centre, with its held-out estimates at the first rows, and the judge's errors of those."""
 
     centre: Centre
     held_out: Estimate
+    errors: Floats
 
     def cancelled(self) -> Floats:
         """Per row, the part of a held-out network's squared error that their mean will not have."""
@@ -46,17 +47,17 @@ class Judge(NamedTuple):
         medians = [quantiles(column, self.weight, np.array([0.5]))[0] for column in ratios.T]
         return (ratios - medians) * self.scale
 
-    def error(self, values: Floats) -> float:
-        return float(np.average(np.abs(self.errors(values)).mean(axis=1), weights=self.weight))
+    def error(self, errors: Floats) -> float:
+        return float(np.average(np.abs(errors).mean(axis=1), weights=self.weight))
 
-    def optimisms(self, candidates: Sequence[Candidate]) -> Floats:
-        """Roughly the share by which tuning has flattered each one's error."""
+    def optimism(self, candidates: Sequence[Candidate], shares: Floats) -> float:
+        """Roughly the share by which tuning has flattered the blend's error."""
         tuned = self._tuned(candidates)
-        return tuned / (1 + 2 * tuned)
+        return float((shares * (tuned / (1 + 2 * tuned))).sum())
 
     def shares(self, candidates: Sequence[Candidate]) -> Floats:
         """With sum 1, for the least absolute error."""
-        errors = np.array([self.errors(candidate.held_out.values) for candidate in candidates])
+        errors = np.array([candidate.errors for candidate in candidates])
         cancelled = np.array([candidate.cancelled() for candidate in candidates])
         # As in Akaike's criterion, tuning flatters a squared error by about e to twice this.
         flattery = np.expm1(2 * np.minimum(self._tuned(candidates), 3)) / 2
@@ -78,22 +79,28 @@ class Judge(NamedTuple):
         return shares
 
     def blended(self, candidates: Sequence[Candidate], shares: Floats) -> Floats:
-        return np.einsum("m,mic->ic", shares, [c.held_out.values for c in candidates])
+        """The blend's errors."""
+        return self.errors(np.einsum("m,mic->ic", shares, [c.held_out.values for c in candidates]))
+
+    def promise(self, candidates: Sequence[Candidate], shares: Floats) -> float:
+        """The error to expect of the blend on new rows."""
+        flattery = self.optimism(candidates, shares) - self.pessimism(candidates, shares)
+        return self.error(self.blended(candidates, shares)) * math.exp(flattery)
 
     def pessimism(self, candidates: Sequence[Candidate], shares: Floats) -> float:
         """The log of the factor by which held-out errors exceed those of the networks' mean."""
         cancelled = np.einsum("m,mi->i", shares**2, [c.cancelled() for c in candidates])
-        errors = self.errors(self.blended(candidates, shares))
+        errors = self.blended(candidates, shares)
         return float(-0.5 * np.log1p(-self._cancelled_share(cancelled[None], errors[None])[0]))
 
     def trust(
         self, candidates: Sequence[Candidate], shares: Floats, doubt: float, rows: float
     ) -> float:
         """How clearly the blend beats the first candidate, if it needs `doubt` times the usual."""
-        optimism = (shares * self.optimisms(candidates)).sum() * self.evidence / rows
+        optimism = self.optimism(candidates, shares) * self.evidence / rows
         alone, blended = (
-            np.abs(self.errors(values)).sum(axis=1)
-            for values in (candidates[0].held_out.values, self.blended(candidates, shares))
+            np.abs(errors).sum(axis=1)
+            for errors in (candidates[0].errors, self.blended(candidates, shares))
         )
         gains = self.weight * (alone - blended * (1 + 0.5 * optimism))
         # Rows of a block share their luck, but a gain that all blocks share is no noise.

@@ -25,8 +25,9 @@ _LEAST_REACH = 0.05
 # factors of the trend's and of the least. From bench/constants.py.
 _FAIR_SHARE = 0.3
 _AHEAD, _CLOSE = 0.8, 1.25
-# What a search must earn on a large table. It costs less on a small one, and steadies the blend.
-_LEAST_SHARE = 0.15
+# The share of the error that a search must save on this many rows. On fewer it costs less, and
+# steadies the blend. From bench/constants.py.
+_LEAST_GAIN, _COSTLY_ROWS = 0.005, 100_000
 
 
 class Searcher(NamedTuple):
@@ -66,11 +67,12 @@ def fit_centre(
     judge = Judge(trend.targets[asked], weight, spread, sample.plan.block[asked], space.evidence)
     tried = _candidates(sample, trend, space, network, judge, context)
     candidates, shares = _earning(tried, judge, sample, trend, context)
-    optimism = float((shares * judge.optimisms(candidates)).sum())
+    optimism = judge.optimism(candidates, shares)
     pessimism = judge.pessimism(candidates, shares)
 
-    searching = [Searcher(c, found) for c, found in tried if isinstance(c, LocalCentre)]
-    searcher = min(searching, key=lambda s: judge.error(s.held_out.values), default=None)
+    ranked = sorted(tried, key=lambda candidate: judge.error(candidate.errors))
+    searchers = (Searcher(c, found) for c, found, _ in ranked if isinstance(c, LocalCentre))
+    searcher = next(searchers, None)
     blend, far_share = _blend(candidates, shares, searcher, space)
     held_out = blend.contributing().combine([candidate.held_out for candidate in candidates])
     if n > len(held_out.values):
@@ -85,13 +87,14 @@ def _blend(
     candidates: Sequence[Candidate], shares: Floats, searcher: Searcher | None, space: Space
 ) -> tuple[Blend, float]:
     """One that can tell how far a query is, and its `far_share`."""
-    if searcher and not any(candidate.centre.searches for candidate in candidates):
-        gauge = Candidate(local.distance_only(searcher.centre), searcher.held_out)
-        candidates, shares = [*candidates, gauge], np.append(shares, 0.0)
-    reaches = [_reach(candidate, space) for candidate in candidates]
-    searches = sum(candidate.centre.searches for candidate in candidates)
+    parts = [(candidate.centre, candidate.held_out) for candidate in candidates]
+    if searcher and not any(centre.searches for centre, _ in parts):
+        parts.append((local.distance_only(searcher.centre), searcher.held_out))
+        shares = np.append(shares, 0.0)
+    reaches = [_reach(centre, held_out, space) for centre, held_out in parts]
+    searches = sum(centre.searches for centre, _ in parts)
     scales = tuple(1 / (searches * far) if far else 0.0 for far, _ in reaches)
-    blend = Blend(tuple(c.centre for c in candidates), tuple(shares.tolist()), scales)
+    blend = Blend(tuple(centre for centre, _ in parts), tuple(shares.tolist()), scales)
     return blend, max(share for _, share in reaches)
 
 
@@ -116,9 +119,8 @@ def centre_errors(sample: Sample, trend: Trend, centre: Centring) -> Floats:
     return np.abs(gap(found, sample.rows.y[sample.training], trend.transform.axis.period))[:, 0]
 
 
-def _reach(candidate: Candidate, space: Space) -> tuple[float, float]:
+def _reach(centre: Centre, held_out: Estimate, space: Space) -> tuple[float, float]:
     """The squared distance at which a query is far, and that distance over the rows' spread."""
-    centre, held_out = candidate
     if not isinstance(centre, LocalCentre):
         return 0.0, 0.0
     points = centre.scaled(space.known.points.of(slice(_BLENDING_ROWS), centre.coordinates))
@@ -145,7 +147,7 @@ def _candidates(
 
     def tried(centre: Centre) -> Candidate:
         found = centre.held_out(space.known, space.held_out, asked, context.threads)
-        return Candidate(centre, found)
+        return Candidate(centre, found, judge.errors(found.values))
 
     additive = tried(TrendCentre())
     if not (sample.can_hold_out and trend.additive.profiles):
@@ -159,7 +161,7 @@ def _candidates(
         if recipe.quadratic:
             starts.append(local.quadratic_from(line, space.coordinates.count))
         if recipe.kriging:
-            starts.append(local.kriging_from(line, judge.error(additive.held_out.values) ** 2))
+            starts.append(local.kriging_from(line, judge.error(additive.errors) ** 2))
     others = [tried(local.train(start, sample, space, context)) for start in starts]
     return found + [linear] * (recipe.linear or not others) + others
 
@@ -168,9 +170,7 @@ def _is_promising(
     line: Candidate, rivals: Sequence[Candidate], additive: Candidate, judge: Judge
 ) -> bool:
     """A line that is far ahead of the trend and close to the networks may pass them if it bends."""
-    error, trend_error, *others = (
-        judge.error(c.held_out.values) for c in (line, additive, *rivals)
-    )
+    error, trend_error, *others = (judge.error(c.errors) for c in (line, additive, *rivals))
     if error < min(_AHEAD * trend_error, _CLOSE * min(others, default=trend_error)):
         return True
     return bool(judge.shares([*rivals, line])[-1] > _FAIR_SHARE)
@@ -179,14 +179,16 @@ def _is_promising(
 def _earning(
     tried: Sequence[Candidate], judge: Judge, sample: Sample, trend: Trend, context: Context
 ) -> tuple[list[Candidate], Floats]:
-    """The candidates that have a share, and their shares. A search per query needs a fair one."""
-    kept, least = list(tried), _LEAST_SHARE * min(sample.size / 20_000, 1) ** 0.35
-    while True:
-        shares = judge.shares(kept)
-        searching = np.where([candidate.centre.searches for candidate in kept], shares, 1.0)
-        if searching.min() >= least:
+    """The candidates that have a share, and their shares. A search per query must pay its way."""
+    least = _LEAST_GAIN * min(sample.size / _COSTLY_ROWS, 1) ** 0.5
+    kept, shares = list(tried), judge.shares(tried)
+    while len(kept) > 1 and any(searches := [c.centre.searches for c in kept]):
+        weakest = int(np.argmin(np.where(searches, shares, np.inf)))
+        rest = kept[:weakest] + kept[weakest + 1 :]
+        their_shares = judge.shares(rest)
+        if judge.promise(rest, their_shares) > (1 + least) * judge.promise(kept, shares):
             break
-        del kept[int(np.argmin(searching))]
+        kept, shares = rest, their_shares
     if context.recipe.trend and context.recipe.pooling:
         # The trend, which is first, is smooth. Others keep a share as far as they clearly gain.
         trust = judge.trust(kept, shares, trend.sufficiency, sample.weight.sum())
