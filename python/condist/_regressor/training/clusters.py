@@ -27,8 +27,6 @@ _HOLE_COST = 8.0
 # Clusters are whole once merging them further raises the error by less than this factor.
 _LEVELLED_OFF = 1.12
 _MOST_OF_THE_COST = 0.75
-# At a lower cost, the far law differed too little from the near one to help in new districts.
-_OTHER_LAW = 1.7
 
 
 class Clusters(NamedTuple):
@@ -95,12 +93,9 @@ def find_clusters(sample: Sample, near: Trained, context: Context) -> Clusters |
     if (first := next((k for k in (small, large) if tried(k).is_dependent), None)) is None:
         return None
     coarser = range(first, len(levels) - 1)
-    level = next((k for k in coarser if tried(k + 1).cost < _LEVELLED_OFF * tried(k).cost), None)
-    if level is None:
-        # The error only grows with the hole. The first clusters serve that need another law.
-        level = next(
-            (k for k in range(first, large) if tried(k).cost > _OTHER_LAW), max(first, large)
-        )
+    whole = (k for k in coarser if tried(k + 1).cost < _LEVELLED_OFF * tried(k).cost)
+    # If the error only grows with the hole, as for visits within patients, large clusters are safe.
+    level = next(whole, max(first, large))
     # Clusters larger than they need be leave a wider hole than a new one finds.
     enough = 1 + _MOST_OF_THE_COST * (tried(level).cost - 1)
     while level and tried(level - 1).cost > enough:
