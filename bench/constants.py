@@ -38,6 +38,7 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.local._NEIGHBOURS_PER_ROOT_ROW": (1.3, 3.0),
     f"{TRAINING}.local._KRIGING_NEIGHBOURS": (31, 79),
     f"{TRAINING}.centre._FAIR_SHARE": (0.0, np.inf),
+    f"{TRAINING}.blending._EVENNESS": (0.0, 60.0),
     f"{TRAINING}.centre._LEAST_GAIN": (0.0, 0.025),
     f"{TRAINING}.centre._CLOSE": (0.0,),
     f"{TRAINING}.sample._AMPLE_ROWS": (np.inf,),

@@ -14,6 +14,9 @@ from ..model.centres import Centre, Estimate
 from ..model.network import NetworkCentre
 from .mixing import stands_out
 
+# A prior for equal shares, which is worth about this many rows. From bench/constants.py.
+_EVENNESS = 15.0
+
 
 class Candidate(NamedTuple):
     """A centre, with its held-out estimates at the first rows, and the judge's errors of those."""
@@ -71,7 +74,7 @@ class Judge(NamedTuple):
             np.fill_diagonal(gram, gram.diagonal() * kept)
             gram = gram / gram.diagonal().min() + 0.8 * (flattery + flattery[:, None])
             gram += max(0, -1.01 * np.linalg.eigvalsh(gram)[0]) * identity
-            gram += np.diag(1e-9 * gram.diagonal())
+            gram += np.diag((1e-9 + _EVENNESS / self.evidence) * gram.diagonal())
             # On the simplex, the least of s'Gs is the direction that best solves Gs = 1, s >= 0.
             factor = np.linalg.cholesky(gram)
             shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]

@@ -21,9 +21,9 @@ from .trend import Space, Trend, scale_targets
 _BLENDING_ROWS = 3000
 # No query is far within this share of the rows' spread, however dense they are.
 _LEAST_REACH = 0.05
-# The costlier local fits are tried if the line takes this share, or if its error is within these
-# factors of the trend's and of the least. From bench/constants.py.
-_FAIR_SHARE = 0.3
+# The costlier local fits are tried if the line takes this share (less on fewer rows), or if its
+# error is within these factors of the trend's and of the least. From bench/constants.py.
+_FAIR_SHARE, _FAIR_ROWS = 0.3, 5000
 _AHEAD, _CLOSE = 0.8, 1.25
 # The share of the error that a search must save on this many rows. On fewer it costs less, and
 # steadies the blend. From bench/constants.py.
@@ -173,7 +173,8 @@ def _is_promising(
     error, trend_error, *others = (judge.error(c.errors) for c in (line, additive, *rivals))
     if error < min(_AHEAD * trend_error, _CLOSE * min(others, default=trend_error)):
         return True
-    return bool(judge.shares([*rivals, line])[-1] > _FAIR_SHARE)
+    fair = _FAIR_SHARE * min(judge.evidence / _FAIR_ROWS, 1) ** 0.3
+    return bool(judge.shares([*rivals, line])[-1] > fair)
 
 
 def _earning(
