@@ -13,7 +13,7 @@ bool Cholesky::compute(const double* matrix, Index order, Index stride) {
   if (factor_.size() != order) factor_.resize(order + panel, order);
   inverse_diagonal_.resize(order);
   double* const base = factor_[0];
-  const Index step = factor_[1] - base;
+  const Index step = factor_.stride();
   for (Index first = 0; first < order; first += panel) {
     const Index top = first / kWidth * kWidth, last = std::min(first + panel, order);
     for (Index j = first; j < first + panel; ++j) {

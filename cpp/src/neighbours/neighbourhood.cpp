@@ -24,7 +24,7 @@ void Neighbourhood::find(const NeighbourIndex& index, const double* query, Index
   const Index width = d + 1 + index.values();
   rows.resize(width, size);
   double* const first = rows[0];
-  const Index stride = rows[1] - first;
+  const Index stride = rows.stride();
   origin_.assign(width + kWidth, 0.0);
   for (Index j = 0; j < d; ++j) origin_[j] = static_cast<float>(query[j]);
   for (Index i = 0; i < size; ++i) prefetch(index.row(search_.position(i)) + width / 2);

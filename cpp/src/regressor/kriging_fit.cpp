@@ -46,7 +46,7 @@ class KrigingFit : public LocalFit {
       }
       if (!query) covariance_[i][i] += 1e-10 + fit.metric.spike * noise(window, i);
     }
-    if (!factor_.compute(covariance_[0], size, covariance_[1] - covariance_[0])) return nullptr;
+    if (!factor_.compute(covariance_[0], size, covariance_.stride())) return nullptr;
 
     work_.resize(kWork, size);
     std::fill_n(work_[kOfOnes], size, 1.0);

@@ -17,8 +17,6 @@ constexpr float kKnee = 6;
 constexpr float kReach = 5;
 constexpr float kMostTarget = 1e6, kMostLogScale = 3;
 
-Index tiled(Index rows) { return (rows + kRowTile - 1) / kRowTile * kRowTile; }
-
 }  // namespace
 
 void multiply_units(const float* left, Index row_step, Index inner_step, const float* right,
@@ -45,8 +43,8 @@ float dot_units(const float* a, const float* b, Index rows) {
 NetworkPass::NetworkPass(const NetworkLayout& layout, Index rows, bool keeps_slopes)
     : layout_(layout), outputs_(rows * layout.outputs()) {
   for (Index layer = 0; layer <= kLayers; ++layer) {
-    values_[layer].resize(tiled(rows) * layout.rows(layer));
-    if (keeps_slopes && layer < kLayers) slopes_[layer].resize(tiled(rows) * kUnits);
+    values_[layer].resize(rows * layout.rows(layer));
+    if (keeps_slopes && layer < kLayers) slopes_[layer].resize(rows * kUnits);
   }
   std::fill(values_[0].begin(), values_[0].end(), 0.0f);
 }
@@ -67,7 +65,7 @@ void NetworkPass::run(const float* first, const float* weights, Index count) {
     float* const slopes = slopes_[layer].empty() ? nullptr : slopes_[layer].data();
     const Index inner = layout_.rows(layer);
     multiply_units(into(layer), inner, 1, layer ? weights + layout_.start(layer) : first,
-                   tiled(count), inner, units);
+                   count, inner, units);
     // Each sum is gated by a cubic step of itself, which is smooth and needs no exponential.
     for (Index i = 0; i < count * kUnits; i += kFloatWidth) {
       const Floats total = load(units + i);

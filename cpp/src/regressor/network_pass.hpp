@@ -5,9 +5,6 @@
 
 namespace condist {
 
-/// A product's rows come in multiples of this.
-constexpr Index kRowTile = 8;
-
 /// Sets out[m][n] to the sum over k of left[m * row_step + k * inner_step] * right[k][n], where
 /// `right` and `out` have a column per unit.
 void multiply_units(const float* left, Index row_step, Index inner_step, const float* right,

@@ -296,7 +296,7 @@ std::vector<float> train_networks(const NetworkLessons& lessons, int threads) {
   for (const Index row : lessons.order) require(row >= 0 && row < n, "a row is out of range");
   require(all_within({lessons.targets.data, lessons.targets.size()}, -1e6, 1e6),
           "a target is out of range");
-  require(lessons.batch > 0 && lessons.batch % kRowTile == 0, "the batch must be a multiple of 8");
+  require(lessons.batch > 0, "the batch must be positive");
 
   Buffer<float> x(n * layout.rows(0));
   for (Index i = 0; i < n; ++i) NetworkPass::pad(layout, lessons.x[i], &x[i * layout.rows(0)]);

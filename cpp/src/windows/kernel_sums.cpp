@@ -240,7 +240,7 @@ void KernelSums::grid(const Boxes& boxes, Span<Index> tile, const Columns& candi
   for (Index t = tile.size(); t < padded; ++t) std::fill_n(row_kernels_[t], block + moments, 0.0);
   point_kernels_.resize(1, block * kWidth);
   double* const kernels = point_kernels_[0];
-  const Index stride = row_kernels_[1] - row_kernels_[0];
+  const Index stride = row_kernels_.stride();
 
   for (Index first = 0; first < size; first += block) {
     checkpoint();

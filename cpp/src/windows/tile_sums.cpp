@@ -231,7 +231,7 @@ void TileSums::add_fringe(Index block, Index group, Index first, Index count) {
   }
 
   const Index moments = length(table_->products);
-  const Index stride = products_[1] - products_[0];
+  const Index stride = products_.stride();
   double* const of_block = block_sums_[group] + block * moments * kWidth;
   const auto add = [&](auto width, Index from) {
     Pack sums[width] = {};

@@ -23,7 +23,7 @@ void WindowFit::gather(const Boxes& boxes, Index query, const double* codes,
   const Index d = all.numeric(), categorical = all.covariates() - d;
   const double* const given = all.weighted() ? rows[all.weight_column()] : nullptr;
   const double* const first = rows[0];
-  const Index stride = rows[1] - rows[0];
+  const Index stride = rows.stride();
   const double* const mismatch = options.mismatch.data();
   with_power(options.kernel, [&](auto power) {
     for (Index i = 0; i < size; i += 2 * kWidth) {
