@@ -73,6 +73,20 @@ def test_labels_have_no_order():
     assert ((found["label"] == "b") == found["side"]).all()
 
 
+def test_unrelated_labels_are_seldom_copied_together():
+    """Trees that keep every split copy 4.5% of these rows."""
+    real = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (400, 9))).astype(str)
+    found = Synthesizer().fit(real).sample(20_000, rng=0)
+    assert len(found.merge(real)) < 0.025 * len(found)
+
+
+def test_a_rule_that_no_one_column_shows_is_kept():
+    first, second = np.random.default_rng(0).integers(0, 2, (2, 400))
+    found = Synthesizer().fit(pd.DataFrame({"a": first, "b": second, "c": first ^ second}))
+    rows = found.sample(500, rng=0)
+    assert (rows["c"] == rows["a"] ^ rows["b"]).all()
+
+
 def test_draws_repeat_and_survive_saving(model):
     expected, saved = model.sample(50, rng=3), pickle.dumps(model)
     assert_frame_equal(pickle.loads(saved).sample(50, rng=3), expected)

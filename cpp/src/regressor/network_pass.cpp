@@ -64,8 +64,8 @@ void NetworkPass::run(const float* first, const float* weights, Index count) {
     float* const units = into(layer + 1);
     float* const slopes = slopes_[layer].empty() ? nullptr : slopes_[layer].data();
     const Index inner = layout_.rows(layer);
-    multiply_units(into(layer), inner, 1, layer ? weights + layout_.start(layer) : first,
-                   count, inner, units);
+    multiply_units(into(layer), inner, 1, layer ? weights + layout_.start(layer) : first, count,
+                   inner, units);
     // Each sum is gated by a cubic step of itself, which is smooth and needs no exponential.
     for (Index i = 0; i < count * kUnits; i += kFloatWidth) {
       const Floats total = load(units + i);

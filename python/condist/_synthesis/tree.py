@@ -10,6 +10,9 @@ from .._base.checks import Floats, Indices
 
 # With 12 rows in a leaf, wide tables of house sales were copied less but told apart more easily.
 _LEAF_ROWS = 5
+# A split must explain this many rows' variance, about as in Akaike's criterion. One that only
+# follows noise makes draws copy their rows. From 1.2 to 1.7, ten tables fared about alike.
+_SPLIT_COST = 1.5
 _MOST_CLASSES = 48
 _MOST_INDICATORS = 8
 
@@ -64,16 +67,38 @@ def fit_tree(rows: Floats, known: list[int], levels: Indices, y: Floats, *, orde
     features = tuple(_feature(rows[:, j], j, levels[j], traits) for j in known)
     x = _design(features, rows)
     grower = DecisionTreeRegressor(min_samples_leaf=_LEAF_ROWS, random_state=0).fit(x, traits)
-    tree, leaf = grower.tree_, grower.apply(x)
+    tree = grower.tree_
+    children = np.column_stack([tree.children_left, tree.children_right])
+    squares = tree.impurity * tree.n_node_samples
+    merged = _pruned(children.tolist(), squares.tolist(), _SPLIT_COST * tree.impurity[0])
+    kept, number = np.unique(merged, return_inverse=True)
+    children, leaf = children[kept], number[grower.apply(x)]
+    remains = (children >= 0) & (merged[children] == children)
     order = np.lexsort([y, leaf])
     return Tree(
         features,
-        np.column_stack([tree.children_left, tree.children_right]).astype(np.int32),
-        tree.feature.astype(np.int32),
-        tree.threshold.copy(),
-        np.searchsorted(leaf[order], np.arange(tree.node_count + 1)).astype(np.int32),
+        np.where(remains, number[children], -1).astype(np.int32),
+        tree.feature[kept].astype(np.int32),
+        tree.threshold[kept],
+        np.searchsorted(leaf[order], np.arange(len(kept) + 1)).astype(np.int32),
         y[order],
     )
+
+
+def _pruned(children: list[list[int]], squares: list[float], cost: float) -> Indices:
+    """The node that stands for each: itself, or the ancestor that becomes a leaf.
+
+    Children follow their parents. scikit-learn's own pruning takes quadratic time.
+    """
+    splits = [k for k, (left, _) in enumerate(children) if left >= 0]
+    least, merged = squares.copy(), list(range(len(squares)))
+    for k in reversed(splits):
+        least[k] = min(squares[k], cost + sum(least[child] for child in children[k]))
+    for k in splits:
+        if merged[k] != k or least[k] == squares[k]:
+            for child in children[k]:
+                merged[child] = merged[k]
+    return np.array(merged)
 
 
 def _traits(y: Floats, *, ordered: bool) -> Floats:
