@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from ..._additive.curves import Curve, Knots
 from ..._additive.profiles import Profile, encoded
 from ..._additive.screening import most_telling
 from ..._base.checks import Flags, Floats, Indices
+from .context import Context
 from .jumps import find_jumps
 
-# Weaker columns than fit in this many coordinates act through the additive trend alone.
-_MAX_COORDINATES = 24
-_ROWS_PER_COORDINATE = 8
+# Neighbours are found in so many coordinates, and networks read so many. Weaker columns than fit in
+# those act through the additive trend alone. From bench/constants.py.
+_MOST_SEARCHED, _ROWS_PER_SEARCHED = 24, 8
+_MOST_READ, _ROWS_PER_READ = 64, 30
 _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
@@ -31,13 +34,15 @@ class Coordinates:
     Attributes:
         group: Per coordinate, a number shared by those that share their scale in a metric.
         has_slope: Whether local fits have a slope along it, or only measure distance by it.
-        strength: The variance that its column explains in the additive models.
+        strength: The variance that its column explains.
+        searched: Neighbours are found in the first so many. The rest are for the networks.
     """
 
     curves: list[Curve]
     group: Indices
     has_slope: Flags
     strength: Floats
+    searched: int
 
     @property
     def count(self) -> int:
@@ -78,47 +83,85 @@ def _stretched(profile: Profile, plain: Floats, effect: Floats) -> Floats:
     return profile.standardised(((1 - _STRETCH_SHARE) * plain + _STRETCH_SHARE * travelled)[:-1])
 
 
+class _Group(NamedTuple):
+    """Coordinates of one column that share their scale in a metric, at the column's slots."""
+
+    knots: Knots
+    plain: Floats
+    stretched: Floats
+    has_slope: bool
+    strength: float
+
+
+def _groups(
+    profile: Profile, effect: Floats, strength: float, rows: int, rng: np.random.Generator
+) -> list[_Group]:
+    groups = [
+        _Group(profile.knots, values, values, has_slope, strength)
+        for values, has_slope in _blocks(profile, effect, rows, rng)
+    ]
+    if profile.kind == "number" and len(profile.knots.at) > 1:
+        groups[0] = groups[0]._replace(stretched=_stretched(profile, groups[0].plain, effect))
+    return groups
+
+
+def _width(groups: Sequence[_Group]) -> int:
+    return sum(group.plain.shape[1] for group in groups)
+
+
+def _fitting(
+    columns: Sequence[list[_Group]], room: float
+) -> tuple[list[_Group], list[list[_Group]]]:
+    """The groups of the first columns that fit whole, and the other columns."""
+    taken: list[_Group] = []
+    left = []
+    for groups in columns:
+        if _width(taken) + _width(groups) <= room:
+            taken += groups
+        else:
+            left.append(groups)
+    return taken, left
+
+
 def choose_coordinates(
     profiles: Sequence[Profile],
     effects: Sequence[Floats],
     strengths: Floats,
     x: Floats,
     errors: Floats | None,
-    rng: np.random.Generator,
+    context: Context,
 ) -> Coordinates:
-    """The coordinates of the strongest columns, as many as a local method can use.
+    """The coordinates of the strongest columns, as many as the centres can use.
 
     Jumps are looked for if there are `errors`: what the `effects` leave of independent rows.
     """
-    chosen: list[tuple[Knots, Floats, Floats]] = []
-    described: list[tuple[int, bool, float]] = []
-    most = int(np.clip(len(x) / _ROWS_PER_COORDINATE, _MAX_ONE_HOT, _MAX_COORDINATES))
-    columns = [profile.knots.column for profile in profiles]
+    n, columns = len(x), [profile.knots.column for profile in profiles]
     order = most_telling(x[:500, columns], strengths).tolist() if columns else []
-    for index in order:
-        profile, effect = profiles[index], effects[index]
-        blocks = _blocks(profile, effect, len(x), rng)
-        if len(described) + sum(values.shape[1] for values, _ in blocks) > most:
-            continue
-        for block, (values, has_slope) in enumerate(blocks):
-            described += [(len(chosen), has_slope, strengths[index])] * values.shape[1]
-            bends = profile.kind == "number" and block == 0 and len(profile.knots.at) > 1
-            stretched = _stretched(profile, values, effect) if bends else values
-            chosen.append((profile.knots, values, stretched))
-    if errors is not None:
+    offered = [_groups(profiles[k], effects[k], strengths[k], n, context.rng) for k in order]
+    searched, left = _fitting(
+        offered, np.clip(n / _ROWS_PER_SEARCHED, _MAX_ONE_HOT, _MOST_SEARCHED)
+    )
+    if errors is not None and context.recipe.jumps:
         # Each has a coordinate of its own, so that a metric can drop a false one.
         for jump in find_jumps([(profiles[k], effects[k]) for k in order], x, errors):
-            described.append(
-                (len(chosen), True, _JUMP_SHARE * strengths[columns.index(jump.column)])
-            )
             knots = Knots(jump.column, np.array([jump.low, jump.high]), 0.0, False)
-            chosen.append((knots, _SIDES, _SIDES))
-    described = described or [(0, False, 0.0)]
-    curves, first = [], 0
-    for knots, plain, stretched in chosen:
-        outputs = first + np.arange(plain.shape[1])
-        both = np.append(outputs, outputs + len(described))
-        curves.append(Curve(knots, both, np.hstack([plain, stretched])))
-        first += plain.shape[1]
-    group, sloped, strength = (np.array(part) for part in zip(*described * 2, strict=True))
-    return Coordinates(curves, group, sloped, strength)
+            strength = _JUMP_SHARE * strengths[columns.index(jump.column)]
+            searched.append(_Group(knots, _SIDES, _SIDES, True, strength))
+    if not searched:
+        return Coordinates([], np.zeros(2, np.intp), np.zeros(2, bool), np.zeros(2), 1)
+    room = min(n / _ROWS_PER_READ, _MOST_READ) * context.recipe.network - _width(searched)
+    others = [group._replace(stretched=group.plain) for group in _fitting(left, room)[0]]
+    return _laid_out(searched + others, _width(searched))
+
+
+def _laid_out(groups: Sequence[_Group], searched: int) -> Coordinates:
+    number = np.tile(np.repeat(np.arange(len(groups)), [g.plain.shape[1] for g in groups]), 2)
+    curves = [
+        Curve(g.knots, np.flatnonzero(number == k), np.hstack([g.plain, g.stretched]))
+        for k, g in enumerate(groups)
+    ]
+    has_slope, strength = (
+        np.array([g.has_slope for g in groups]),
+        np.array([g.strength for g in groups]),
+    )
+    return Coordinates(curves, number, has_slope[number], strength[number], searched)

@@ -25,14 +25,13 @@ _KRIGING_NEIGHBOURS = 47
 
 def first_line(coordinates: Coordinates, sample: Sample, recipe: Recipe) -> LocalCentre:
     """An untrained local line, whose metric favours the columns that the trend found."""
-    count = coordinates.count
-    strength = coordinates.strength[:count]
+    searched = slice(coordinates.searched)
+    strength, has_slope = coordinates.strength[searched], coordinates.has_slope[searched]
     scales = (strength / (strength.mean() + 1e-300) + 0.1) ** 0.35
-    order = np.argsort(~coordinates.has_slope[:count], kind="stable")
-    linear = int(coordinates.has_slope[:count].sum())
+    order, linear = np.argsort(~has_slope, kind="stable"), int(has_slope.sum())
     root_rows = np.clip(math.sqrt(sample.size), 35, 100)
     neighbours = int(_NEIGHBOURS_PER_ROOT_ROW * root_rows * (1 + sample.plan.has_blocks))
-    used, ridge = order + count * recipe.column_warp, np.full(linear, 3.0)
+    used, ridge = order + coordinates.count * recipe.column_warp, np.full(linear, 3.0)
     return LocalCentre(
         used, linear, 0, neighbours, recipe.trend, False, scales[order], 3.0, 0.02, ridge
     )

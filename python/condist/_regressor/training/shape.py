@@ -29,7 +29,7 @@ def first_law(sample: Sample, stages: Stages, context: Context) -> Law:
     """An untrained shape, whose metric starts from the local centres'."""
     trend, space, centre = stages.trend, stages.space, stages.centre
     transform, count = trend.transform, space.coordinates.count
-    scales = np.full(count, 1e-3)
+    scales = np.full(space.coordinates.searched, 1e-3)
     for part, share in zip(centre.blend.centres, centre.blend.shares, strict=True):
         if isinstance(part, LocalCentre):
             unit = part.scales / np.linalg.norm(part.scales)
@@ -37,7 +37,7 @@ def first_law(sample: Sample, stages: Stages, context: Context) -> Law:
     derived = [0.7] * trend.targets.shape[1] + [1.0] + [0.7] * bool(stages.odds.fits)
     trainable = sample.can_hold_out and transform.spread > 0
     shape = Shape(
-        coordinates=np.arange(count) + count * context.recipe.column_warp,
+        coordinates=np.arange(len(scales)) + count * context.recipe.column_warp,
         neighbours=int(np.clip(5 * sample.size**0.55 * (1 + sample.plan.has_blocks), 160, 500)),
         scales=np.append(2 * scales / np.linalg.norm(scales), derived),
         decay=2.0,

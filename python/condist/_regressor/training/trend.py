@@ -18,6 +18,7 @@ from ..model.transform import Transform, response_centres
 from .additive import CrossFit, CrossFitter
 from .context import Context
 from .coordinates import Coordinates, choose_coordinates
+from .interactions import pair_strengths
 from .odds import Odds
 from .sample import Sample
 from .transforms import best_transform, candidates
@@ -168,13 +169,13 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
     strengths = additive.strengths(fit) + noise * additive.strengths(trend.scale)
     # A unit of log odds moves a law about as much as a quarter of its spread.
     strengths += sum(additive.strengths(chances) for chances in odds.fits) / 16
-    errors = None
-    # Where rows share their errors, every new block looks like a jump.
-    if context.recipe.jumps and not (sample.plan.has_blocks or trend.transform.period):
+    x, errors = rows.x[sample.training], None
+    # Where rows share their errors, every new block looks like a jump or an interaction.
+    if not (sample.plan.has_blocks or trend.transform.period):
         errors = np.where(sample.weight > 0, (trend.targets - fit.fitted)[:, 0], np.nan)
-    coordinates = choose_coordinates(
-        additive.profiles, fit.effects, strengths, rows.x[sample.training], errors, context.rng
-    )
+        paired = pair_strengths(additive.profiles, fit.effects, strengths, x, errors)
+        strengths = np.maximum(strengths, paired)
+    coordinates = choose_coordinates(additive.profiles, fit.effects, strengths, x, errors, context)
     features = trend.feature_map(coordinates)(rows.x, context.threads)
     points, wanted = DistinctPoints(features.coordinates), trend.transform.targets(rows.y[:, 0])
     known = Known(points, rows.weight, wanted, features.trend.copy(), features.level_part.copy())

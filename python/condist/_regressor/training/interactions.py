@@ -1,0 +1,49 @@
+"""Finds the columns that act in pairs, of which an additive model may see nothing."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._additive.profiles import Profile, encoded
+from ..._base.checks import Floats
+
+# These bound the cost.
+_ROWS, _COLUMNS = 3000, 64
+
+
+def pair_strengths(
+    profiles: Sequence[Profile],
+    effects: Sequence[Floats],
+    strengths: Floats,
+    x: Floats,
+    errors: Floats,
+) -> Floats:
+    """Per column, the most variance of the `errors` that its product with another explains.
+
+    `errors` are what the additive `effects` leave of the rows `x`, or NaN for a row to skip.
+    """
+    found, rows = np.zeros(len(profiles)), np.flatnonzero(~np.isnan(errors))[:_ROWS]
+    chosen = np.argsort(-strengths.round(9), kind="stable")[:_COLUMNS].tolist()
+    if len(chosen) < 2 or not len(rows):
+        return found
+    scores = np.array(
+        [_scores(profiles[k], effects[k], x[rows, profiles[k].knots.column]) for k in chosen]
+    )
+    most = 5 * np.median(np.abs(errors[rows]))
+    pulls = scores * errors[rows].clip(-most, most)
+    sums = np.einsum("ai,bi->ab", pulls, scores) ** 2
+    # Among this many pairs, chance alone gives about so many times a sum's variance.
+    chance = 4 * math.log(len(chosen)) * np.einsum("ai,bi->ab", pulls**2, scores**2)
+    np.fill_diagonal(sums, 0)
+    found[chosen] = np.maximum(sums - chance, 0).max(axis=1) / len(rows) ** 2
+    return found
+
+
+def _scores(profile: Profile, effect: Floats, column: Floats) -> Floats:
+    """A number's coordinate, or else the column's standardised effect. A blank gets 0."""
+    is_number = profile.kind == "number"
+    at_slots = encoded(profile) if is_number else profile.standardised(effect[:-1, :1])
+    knots = profile.knots
+    column = column % knots.period if knots.period else column
+    return np.where(np.isnan(column), 0, np.interp(column, knots.at, at_slots[:-1, 0])).clip(-3, 3)
