@@ -27,7 +27,7 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.trend._UNEVEN_SCALE": (np.inf,),
     f"{TRAINING}.coordinates._MOST_SEARCHED": (16, 32),
     f"{TRAINING}.coordinates._MOST_READ": (24, 96),
-    f"{TRAINING}.coordinates._ROWS_PER_READ": (10, 60),
+    f"{TRAINING}.coordinates._ROWS_PER_READ": (8, 40),
     f"{TRAINING}.coordinates._STRETCH_SHARE": (0.3,),
     f"{TRAINING}.network._MEMBERS": (4, 8),
     f"{TRAINING}.trend._DOUBT_DECAY": (0.5,),

@@ -31,6 +31,28 @@ def test_a_smooth_interaction_of_ten_columns():
     assert covered == pytest.approx(0.9, abs=0.03)
 
 
+def test_an_interaction_of_more_columns_than_neighbours_are_found_in():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(2, 3000, 40))
+
+    def truth(rows):
+        return np.abs(rows.sum(axis=1)) / 6
+
+    model = make(DistributionRegressor).fit(x, truth(x) + 0.1 * rng.normal(size=3000))
+    assert np.abs(model.predict(new) - truth(new)).mean() < 0.06
+
+
+def test_columns_that_act_only_in_pairs_are_found_among_many():
+    rng = np.random.default_rng(0)
+    x, new = rng.choice([-1.0, 1.0], (2, 500, 50))
+
+    def truth(rows):
+        return rows[:, 7] * rows[:, 31] + rows[:, 12] * rows[:, 44]
+
+    model = make(DistributionRegressor).fit(x, truth(x) + 0.3 * rng.normal(size=500))
+    assert np.abs(model.predict(new) - truth(new)).mean() < 0.25
+
+
 def test_a_threshold_within_one_level():
     rng = np.random.default_rng(0)
     x, new = (np.column_stack([rng.random((n, 3)), rng.random(n) < 0.2]) for n in (1000, 2000))

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 #include "condist/exclusions.hpp"
 
@@ -53,6 +54,8 @@ class NeighbourIndex {
   struct Search {
     Buffer<float> point, distances, positions;
     Index count = 0, wanted = 0;
+    /// A search that has read `most_leaves` of the tree's leaves settles for the best so far.
+    Index leaves = 0, most_leaves = std::numeric_limits<Index>::max();
     float bound = 0;
     BlockRange out;
     /// Positions travel as the bits of ordinary floats, from those of the least normal one.
@@ -94,7 +97,8 @@ class NeighbourIndex {
   std::vector<float> boxes_;  // Per node, numbered as in a heap: the lows, then the highs.
 };
 
-/// For each of at least two points, the nearest other one.
+/// For each of at least two points, the nearest other one. Among many thousands in many
+/// dimensions, where that would take quadratic time, it is the nearest of those in nearby leaves.
 std::vector<Index> nearest_others(Matrix points, int threads);
 
 }  // namespace condist

@@ -18,6 +18,8 @@ constexpr Index kPack = 16;
 constexpr Index kPacksPerLeaf = 12;
 // Below this many packs, scanning them all costs less than building and walking a tree.
 constexpr Index kPacksWithoutTree = 64;
+// About 2,500 rows. A point in a cluster, or in few dimensions, needs far fewer.
+constexpr Index kLeavesForNearest = 16;
 constexpr float kFar = std::numeric_limits<float>::infinity();
 
 Index count_within(const NeighbourIndex::Search& search, float bound) {
@@ -258,7 +260,9 @@ void NeighbourIndex::scan(Index first, Index last, Search& search) const {
 }
 
 void NeighbourIndex::descend(Index node, int level, Search& search) const {
+  if (search.leaves == search.most_leaves) return;
   if (level == depth_) {
+    ++search.leaves;
     scan(first_pack(node, level), first_pack(node + 1, level), search);
     if (search.count > search.wanted * 3 / 2 + 16 && depth_ > 0)
       keep_nearest(search, search.wanted / 8);
@@ -281,7 +285,7 @@ void NeighbourIndex::find(const double* query, Index wanted, Search& search, Ind
   const Index room = 2 * search.wanted + (kPacksWithoutTree + 4) * kPack;
   search.distances.resize(room);
   search.positions.resize(room);
-  search.count = 0;
+  search.count = search.leaves = 0;
   search.bound = kFar;
   descend(1, 0, search);
   require(search.count > 0, "no rows are left once the block is held out");
@@ -321,6 +325,7 @@ std::vector<Index> nearest_others(Matrix points, int threads) {
   parallel_blocks(n, 256, threads_worth(2e3 * n, threads),
                   [&](Index first, Index last, int worker) {
                     auto& search = searches[worker];
+                    search.most_leaves = kLeavesForNearest;
                     for (Index position = first; position < last; ++position) {
                       index.find(points[index.given(position)], 2, search);
                       found[index.given(position)] =

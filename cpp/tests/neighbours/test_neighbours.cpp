@@ -80,5 +80,22 @@ TEST(NeighbourIndex, NearestOthersMatchAScan) {
   }
 }
 
+TEST(NeighbourIndex, NearestOthersKeepToTheirClustersInManyDimensions) {
+  constexpr Index clusters = 2000, size = 10, d = 20;
+  std::mt19937_64 rng(7);
+  const Table middles(clusters, d, rng), jitter(clusters * size, d, rng);
+  Vector points(clusters * size * d);
+  for (Index i = 0; i < length(points); ++i) {
+    points[i] = middles[i / d / size][i % d] + 0.01 * jitter[i / d][i % d];
+  }
+  const auto found = nearest_others({points.data(), clusters * size, d}, 2);
+  Index strays = 0;
+  for (Index i = 0; i < length(found); ++i) {
+    ASSERT_NE(found[i], i);
+    strays += found[i] / size != i / size;
+  }
+  EXPECT_LT(strays, length(found) / 100);
+}
+
 }  // namespace
 }  // namespace condist::testing

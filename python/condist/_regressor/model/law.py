@@ -95,7 +95,7 @@ class SearchableLaw:
         self._donors, self._donor_rows = donors.native(p.shape, p.transforms, threads), donors.row
         self._twins = None
         if p.shape.twin_rows < np.inf:
-            self._twins = TwinFinder(donors.positions, len(p.shape.coordinates))
+            self._twins = TwinFinder(features.coordinates[donors.row], donors.positions)
         self._axes = [transform.axis.native() for transform in p.transforms]
         self._shape = p.shape.native(plan.correlation)
 
@@ -115,7 +115,7 @@ class SearchableLaw:
         centres, variance, distance, log_scale = self._centre(features, threads)
         positions = self._positions(features, centres, log_scale)
         if self._twins and not distance.all():
-            self._twins.move_onto_twins(positions)
+            self._twins.move_onto_twins(features.coordinates, positions)
         departure = Departure()
         if p.extrapolation:
             departure = p.extrapolation.departure(

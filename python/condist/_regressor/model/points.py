@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._base.checks import Floats, Indices
 from ..._base.native import core
@@ -24,11 +25,15 @@ class WeightedPoints:
         )
 
 
+def identifying(coordinates: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The first half, of which the second is a monotone map."""
+    return coordinates[:, : coordinates.shape[1] // 2]
+
+
 class DistinctPoints:
     def __init__(self, coordinates: Floats) -> None:
         single = coordinates.astype(np.float32)
-        # The second half of the coordinates is a monotone map of the first.
-        self.of_row, first = core.group_rows(single[:, : coordinates.shape[1] // 2])
+        self.of_row, first = core.group_rows(identifying(single))
         self._points = single[first]
 
     def every(self, coordinates: Indices) -> Floats:

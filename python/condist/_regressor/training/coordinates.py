@@ -16,7 +16,7 @@ from .jumps import find_jumps
 # Neighbours are found in so many coordinates, and networks read so many. Weaker columns than fit in
 # those act through the additive trend alone. From bench/constants.py.
 _MOST_SEARCHED, _ROWS_PER_SEARCHED = 24, 8
-_MOST_READ, _ROWS_PER_READ = 64, 30
+_MOST_READ, _ROWS_PER_READ = 64, 15
 _MAX_ONE_HOT = 8
 # Random points on a sphere of this dimension are far enough apart to tell levels from each other.
 _CODE_DIMENSIONS = 4
