@@ -77,4 +77,6 @@ def balance(law: Law, everyone: Donors, folds: Sequence[Fold], context: Context)
     # A gap far too large for a shift to close is the noise of a tail that has no mean.
     shift = float(np.clip(shift, -most, most)) * min(2 * most / (abs(shift) + 1e-300), 1)
     shift *= float(1 / (1 + (slight / (abs(gap) + 1e-300)).clip(max=1e9) ** 2))
+    # Donors that keep their own responses balance already, and a shift would displace their modes.
+    shift *= 1 - pooled.local_share * (1 - float(law.shape.shift[0]))
     return law.with_pooled(shift=round(shift, 7))

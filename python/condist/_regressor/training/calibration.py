@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from ..._base.checks import Floats
 from ..._base.native import core
+from ..._input.response import quantiles
 from . import sharing
 from .centre import Centring
 from .context import Context
@@ -18,6 +19,8 @@ from .sample import HELD_OUT_ROWS, Sample
 
 # For a standard normal Z: the mean of min(|Z|, cap), and its elasticity to Z's scale.
 _CAP, _CAPPED_MEAN, _ELASTICITY = 1.25, 0.6967, 0.621
+# Beyond this, the middle of a law would pay too much for its tails.
+_MOST_OUTER_EXCESS = 0.2
 # However many the columns, a noisy local share spoils means. From bench/truth.py.
 _LEAST_DOUBT = 0.6
 # From bench/constants.py.
@@ -60,6 +63,7 @@ def calibrate(
         flattery += 1 / sample.units
     flattery -= centre.pessimism
     excess = min(max(excess, -0.3), 0.3) / (1 + (error / 0.13) ** 2)
+    excess = max(excess, _outer_excess(found[~reserved], weight[~reserved], error))
     if law.shape.pooled and context.recipe.pooling:
         doubt = max(doubt, _LEAST_DOUBT)
         # Around a centre that is local already, there is no smoothness left to protect. The masses
@@ -70,6 +74,12 @@ def calibrate(
     stretch = (guess if law.transform.period else excess + flattery) * law.shape.shift
     shape = replace(law.shape, stretch=law.shape.stretch + stretch)
     return replace(law, shape=shape).with_pooled(stretch=flattery)
+
+
+def _outer_excess(found: Floats, weight: Floats, error: float) -> float:
+    """What the 90% interval clearly needs. It must not be narrowed to suit a law's middle."""
+    reached = quantiles(found, weight, np.array([0.9]))[0]
+    return round(min(math.log(reached / ndtri(0.95) + 1e-9) - error / 2, _MOST_OUTER_EXCESS), 9)
 
 
 def _smoothed(start: Law, held_out: HeldOutLaws, context: Context) -> Law:
