@@ -134,6 +134,13 @@ def simulated() -> dict[str, Table]:
     x = rng.normal(size=(2500, 12))
     noise = 0.5 * np.exp(0.6 * x[:, 2]) * rng.normal(size=2500)
     tables["xor"] = from_arrays(x, x[:, 0] * x[:, 1] + noise)
+    x = rng.normal(size=(2500, 40))
+    ridges = np.abs(x @ rng.normal(size=(40, 2))).sum(axis=1) / 6
+    tables["ridges"] = from_arrays(x, ridges + 0.2 * rng.normal(size=2500))
+    x = rng.random((2500, 15))
+    holds = x[:, rng.integers(15, size=(25, 3))] > rng.uniform(0.15, 0.65, (25, 3))
+    rules = holds.all(axis=2) @ rng.normal(size=25)
+    tables["rules"] = from_arrays(x, rules + 0.3 * rng.normal(size=2500))
     return tables
 
 

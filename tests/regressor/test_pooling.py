@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from condist import Conformal, DistributionRegressor, KernelConditionalDensity
+from condist._regressor.training.context import Recipe
 
 CENTILES = np.array([0.004, 0.09, 0.5, 0.91, 0.996])
 
@@ -93,6 +94,23 @@ def test_means_balance_follow_the_truth_and_ignore_the_seed(book, rng):
     assert abs(means.mean() / rate[:1500].mean() - y.mean() / rate.mean()) < 0.04
     assert np.abs(means - rate[:1500]).mean() < 0.15 * rate.mean()
     assert np.median(np.abs(again / means - 1)) < 0.04
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_balancing_the_means_leaves_a_narrow_far_mode_in_place(seed):
+    class Unbalanced(DistributionRegressor):
+        _recipe = Recipe(balance=False)
+
+    rng, n = np.random.default_rng(seed), 2000
+    x = rng.integers(0, 7, (n, 4)).astype(float)
+    to_airport = rng.random(n) < 0.1 + 0.04 * x[:, 0]
+    y = np.where(to_airport, rng.normal(17, 0.4, n), rng.lognormal(0.3 * (x[:, 1] > 3), 0.7, n))
+    balanced, plain = (
+        kind().fit(x, y).predict(x[:300], quantiles=[0.93]).mean()
+        for kind in (DistributionRegressor, Unbalanced)
+    )
+    assert plain == pytest.approx(17, abs=0.5)
+    assert balanced == pytest.approx(plain, abs=0.1)
 
 
 def test_masses_with_unequal_local_shares_leak_nothing_into_the_rest(rng):
