@@ -51,7 +51,6 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.shape.STEPS": (60, 240),
     f"{TRAINING}.calibration._SMOOTHING_ROWS": (150,),
     f"{TRAINING}.calibration._SMOOTHING_STEPS": (2,),
-    f"{TRAINING}.interactions._COLUMNS": (0,),
     f"{TRAINING}.sharing.ROWS": (500, 2500),
 }
 PRESENT = "present", ""

@@ -14,6 +14,7 @@ class Recipe:
     response_warp: bool = True
     column_warp: bool = True
     jumps: bool = True
+    pairs: bool = True
     trend: bool = True
     network: bool = True
     linear: bool = True

@@ -173,6 +173,7 @@ def choose_space(sample: Sample, trend: Trend, odds: Odds, context: Context) -> 
     # Where rows share their errors, every new block looks like a jump or an interaction.
     if not (sample.plan.has_blocks or trend.transform.period):
         errors = np.where(sample.weight > 0, (trend.targets - fit.fitted)[:, 0], np.nan)
+    if errors is not None and context.recipe.pairs:
         paired = pair_strengths(additive.profiles, fit.effects, strengths, x, errors)
         strengths = np.maximum(strengths, paired)
     coordinates = choose_coordinates(additive.profiles, fit.effects, strengths, x, errors, context)
