@@ -26,7 +26,7 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{ADDITIVE}.model._LEAST_PRIOR": (0.001,),
     f"{TRAINING}.trend._UNEVEN_SCALE": (np.inf,),
     f"{TRAINING}.coordinates._MOST_SEARCHED": (16, 32),
-    f"{TRAINING}.coordinates._MOST_READ": (24, 96),
+    f"{TRAINING}.coordinates._MOST_READ": (24,),
     f"{TRAINING}.coordinates._ROWS_PER_READ": (8, 40),
     f"{TRAINING}.coordinates._STRETCH_SHARE": (0.3,),
     f"{TRAINING}.network._MEMBERS": (4, 8),
@@ -50,7 +50,6 @@ TRIALS: dict[str, tuple[float, ...]] = {
     f"{TRAINING}.folds._FOLD_QUERIES": (500, 3000),
     f"{TRAINING}.shape.STEPS": (60, 240),
     f"{TRAINING}.calibration._SMOOTHING_ROWS": (150,),
-    f"{TRAINING}.calibration._SMOOTHING_STEPS": (2,),
     f"{TRAINING}.sharing.ROWS": (500, 2500),
 }
 PRESENT = "present", ""

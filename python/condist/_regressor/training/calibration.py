@@ -24,7 +24,7 @@ _MOST_OUTER_EXCESS = 0.2
 # However many the columns, a noisy local share spoils means. From bench/truth.py.
 _LEAST_DOUBT = 0.6
 # From bench/constants.py.
-_SMOOTHING_ROWS, _SMOOTHING_STEPS = 300, 6
+_SMOOTHING_ROWS = 300
 
 
 def calibrate(
@@ -95,7 +95,7 @@ def _smoothed(start: Law, held_out: HeldOutLaws, context: Context) -> Law:
 
     law, best = start, likelihood(start)
     for factor in (0.6, 1.5):
-        for _ in range(_SMOOTHING_STEPS):
+        for _ in range(6):
             tried = replace(law, shape=replace(law.shape, smoothness=law.shape.smoothness * factor))
             if (found := likelihood(tried)) < best + 0.003:
                 break
