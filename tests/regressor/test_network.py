@@ -42,14 +42,16 @@ def test_an_interaction_of_more_columns_than_neighbours_are_found_in():
     assert np.abs(model.predict(new) - truth(new)).mean() < 0.06
 
 
-def test_columns_that_act_only_in_pairs_are_found_among_many():
+@pytest.mark.parametrize("categorical", [None, list(range(50))])
+def test_columns_that_act_only_in_pairs_are_found_among_many(categorical):
     rng = np.random.default_rng(0)
     x, new = rng.choice([-1.0, 1.0], (2, 500, 50))
 
     def truth(rows):
         return rows[:, 7] * rows[:, 31] + rows[:, 12] * rows[:, 44]
 
-    model = make(DistributionRegressor).fit(x, truth(x) + 0.3 * rng.normal(size=500))
+    y = truth(x) + 0.3 * rng.normal(size=500)
+    model = make(DistributionRegressor, categorical=categorical).fit(x, y)
     assert np.abs(model.predict(new) - truth(new)).mean() < 0.25
 
 

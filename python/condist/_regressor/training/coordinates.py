@@ -160,8 +160,6 @@ def _laid_out(groups: Sequence[_Group], searched: int) -> Coordinates:
         Curve(g.knots, np.flatnonzero(number == k), np.hstack([g.plain, g.stretched]))
         for k, g in enumerate(groups)
     ]
-    has_slope, strength = (
-        np.array([g.has_slope for g in groups]),
-        np.array([g.strength for g in groups]),
-    )
-    return Coordinates(curves, number, has_slope[number], strength[number], searched)
+    has_slope = np.array([group.has_slope for group in groups])[number]
+    strength = np.array([group.strength for group in groups])[number]
+    return Coordinates(curves, number, has_slope, strength, searched)

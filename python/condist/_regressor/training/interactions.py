@@ -41,9 +41,11 @@ def pair_strengths(
 
 
 def _scores(profile: Profile, effect: Floats, column: Floats) -> Floats:
-    """A number's coordinate, or else the column's standardised effect. A blank gets 0."""
-    is_number = profile.kind == "number"
-    at_slots = encoded(profile) if is_number else profile.standardised(effect[:-1, :1])
+    """A number's coordinate, a flag's sign, or else the column's effect. A blank gets 0."""
     knots = profile.knots
+    if profile.kind == "number":
+        at_slots = encoded(profile)
+    else:
+        at_slots = profile.standardised(np.eye(2, 1) if len(knots.at) == 2 else effect[:-1, :1])
     column = column % knots.period if knots.period else column
     return np.where(np.isnan(column), 0, np.interp(column, knots.at, at_slots[:-1, 0])).clip(-3, 3)
