@@ -144,8 +144,12 @@ def simulated() -> dict[str, Table]:
     return tables
 
 
+def real_tables() -> dict[str, Table]:
+    return {source[1]: packaged(*source) for source in SOURCES}
+
+
 def public_tables() -> dict[str, Table]:
-    return {source[1]: packaged(*source) for source in SOURCES} | simulated()
+    return real_tables() | simulated()
 
 
 def table_sets(folder: Path | None, quick: bool = False) -> dict[str, dict[str, Table]]:

@@ -14,7 +14,7 @@ import held_out
 import numpy as np
 import peers
 from isolation import isolated
-from public_tables import public_tables
+from public_tables import real_tables
 from report import Page, duration, number, table, times
 from samples import sample
 from scipy.stats import norm
@@ -124,7 +124,7 @@ def given_points(page: Page, n: int, m: int) -> str:
 
 
 def boosters(page: Page, quick: bool) -> str:
-    tables, rows = public_tables(), []
+    tables, rows = real_tables(), []
     for name in sorted(tables, key=lambda name: tables[name].x.size, reverse=not quick)[:2]:
         train, test = next(tables[name].splits())
         cores = thread_count(None)
