@@ -87,13 +87,13 @@ class Judge(NamedTuple):
 
     def promise(self, candidates: Sequence[Candidate], shares: Floats) -> float:
         """The error to expect of the blend on new rows."""
-        flattery = self.optimism(candidates, shares) - self.pessimism(candidates, shares)
-        return self.error(self.blended(candidates, shares)) * math.exp(flattery)
-
-    def pessimism(self, candidates: Sequence[Candidate], shares: Floats) -> float:
-        """The log of the factor by which held-out errors exceed those of the networks' mean."""
-        cancelled = np.einsum("m,mi->i", shares**2, [c.cancelled() for c in candidates])
         errors = self.blended(candidates, shares)
+        flattery = self.optimism(candidates, shares) - self.pessimism(candidates, shares, errors)
+        return self.error(errors) * math.exp(flattery)
+
+    def pessimism(self, candidates: Sequence[Candidate], shares: Floats, errors: Floats) -> float:
+        """The log of the factor by which the blend's `errors` exceed the networks' mean's."""
+        cancelled = np.einsum("m,mi->i", shares**2, [c.cancelled() for c in candidates])
         return float(-0.5 * np.log1p(-self._cancelled_share(cancelled[None], errors[None])[0]))
 
     def trust(

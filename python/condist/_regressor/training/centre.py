@@ -68,7 +68,7 @@ def fit_centre(
     tried = _candidates(sample, trend, space, network, judge, context)
     candidates, shares = _earning(tried, judge, sample, trend, context)
     optimism = judge.optimism(candidates, shares)
-    pessimism = judge.pessimism(candidates, shares)
+    pessimism = judge.pessimism(candidates, shares, judge.blended(candidates, shares))
 
     ranked = sorted(tried, key=lambda candidate: judge.error(candidate.errors))
     searchers = (Searcher(c, found) for c, found, _ in ranked if isinstance(c, LocalCentre))
@@ -183,13 +183,14 @@ def _earning(
     """The candidates that have a share, and their shares. A search per query must pay its way."""
     least = _LEAST_GAIN * min(sample.size / _COSTLY_ROWS, 1) ** 0.5
     kept, shares = list(tried), judge.shares(tried)
+    error = judge.promise(kept, shares)
     while len(kept) > 1 and any(searches := [c.centre.searches for c in kept]):
         weakest = int(np.argmin(np.where(searches, shares, np.inf)))
         rest = kept[:weakest] + kept[weakest + 1 :]
         their_shares = judge.shares(rest)
-        if judge.promise(rest, their_shares) > (1 + least) * judge.promise(kept, shares):
+        if (their_error := judge.promise(rest, their_shares)) > (1 + least) * error:
             break
-        kept, shares = rest, their_shares
+        kept, shares, error = rest, their_shares, their_error
     if context.recipe.trend and context.recipe.pooling:
         # The trend, which is first, is smooth. Others keep a share as far as they clearly gain.
         trust = judge.trust(kept, shares, trend.sufficiency, sample.weight.sum())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._additive.curves import compiled, curve
 from ..._additive.profiles import Profile, encoded
 from ..._base.checks import Floats
 
@@ -27,9 +28,11 @@ def pair_strengths(
     chosen = np.argsort(-strengths.round(9), kind="stable")[:_COLUMNS].tolist()
     if len(chosen) < 2 or not len(rows):
         return found
-    scores = np.array(
-        [_scores(profiles[k], effects[k], x[rows, profiles[k].knots.column]) for k in chosen]
-    )
+    curves = [
+        curve(profiles[k].knots, place, _scores(profiles[k], effects[k]))
+        for place, k in enumerate(chosen)
+    ]
+    scores = compiled(curves, x.shape[1], len(chosen)).apply(x[rows], 1).T.copy().clip(-3, 3)
     most = 5 * np.median(np.abs(errors[rows]))
     pulls = scores * errors[rows].clip(-most, most)
     sums = np.einsum("ai,bi->ab", pulls, scores) ** 2
@@ -40,12 +43,8 @@ def pair_strengths(
     return found
 
 
-def _scores(profile: Profile, effect: Floats, column: Floats) -> Floats:
-    """A number's coordinate, a flag's sign, or else the column's effect. A blank gets 0."""
-    knots = profile.knots
+def _scores(profile: Profile, effect: Floats) -> Floats:
+    """At each slot: a number's coordinate, a flag's sign, or else the column's effect."""
     if profile.kind == "number":
-        at_slots = encoded(profile)
-    else:
-        at_slots = profile.standardised(np.eye(2, 1) if len(knots.at) == 2 else effect[:-1, :1])
-    column = column % knots.period if knots.period else column
-    return np.where(np.isnan(column), 0, np.interp(column, knots.at, at_slots[:-1, 0])).clip(-3, 3)
+        return encoded(profile)
+    return profile.standardised(np.eye(2, 1) if len(profile.knots.at) == 2 else effect[:-1, :1])
